@@ -11,7 +11,9 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
-foreach(folder IN ITEMS model channel probe sensors analysis analysis/health formats collector cli)
+add_subdirectory(include)
+foreach(folder IN ITEMS model channel probe sensors analysis analysis/health formats collector api
+                        cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -4,7 +4,7 @@
 
 FUZZ_SECONDS ?= 20
 PYTHON := .venv/bin/python
-SOURCES = $(shell find src tests bench examples -name '*.cpp' -o -name '*.h')
+SOURCES = $(shell find include src tests bench examples -name '*.cpp' -o -name '*.c' -o -name '*.h' -o -name '*.hpp')
 
 # Lets a second checkout reuse the first one's compiled objects.
 export CCACHE_BASEDIR := $(CURDIR)

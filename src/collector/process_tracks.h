@@ -18,10 +18,6 @@ class ProcessTracks {
 
   void declare(channel::Declared kind, std::uint8_t detail, std::string_view bytes);
 
-  struct RangeName {
-    NameId name;
-    NameId domain;
-  };
   RangeName label(std::size_t label) { return look_up(labels_, label); }
   NameId text(channel::Text text) { return look_up(texts_, text); }
   NameId domain(channel::Domain domain) { return look_up(domains_, domain); }

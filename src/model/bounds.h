@@ -13,6 +13,11 @@ inline constexpr std::size_t track_depth = 32;
 inline constexpr std::size_t track_name_bytes = 256;
 inline constexpr std::size_t lanes_per_track = 1'024;
 inline constexpr std::size_t dimensions_per_track = 32;
+// Leaves room for the rank and job that a launcher supplies.
+inline constexpr std::size_t chosen_dimensions = dimensions_per_track - 2;
+inline constexpr std::size_t properties = 32;
+inline constexpr std::size_t property_bytes = 1'024;
+inline constexpr std::size_t info_bytes = 256;
 inline constexpr std::size_t dimension_bytes = 256;
 inline constexpr std::size_t span_depth = 1'024;
 inline constexpr std::size_t open_spans = 262'144;

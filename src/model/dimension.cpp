@@ -24,7 +24,11 @@ Dimension parse_dimension(const std::string& setting) {
   if (equals == std::string::npos || equals == 0 || equals + 1 == setting.size()) {
     throw Error("'" + setting + "' is not a dimension: write NAME=VALUE, such as stage=decode");
   }
-  Dimension dimension{setting.substr(0, equals), parse_dimension_value(setting.substr(equals + 1))};
+  return {setting.substr(0, equals), parse_dimension_value(setting.substr(equals + 1))};
+}
+
+void check(const Dimension& dimension) {
+  if (dimension.name.empty()) throw Error("a dimension's name must not be empty");
   if (is_reserved_dimension(dimension.name)) {
     throw Error("the dimension name '" + dimension.name +
                 "' is reserved: wattline derives machine, gpu, cpu, process and thread itself");
@@ -33,7 +37,6 @@ Dimension parse_dimension(const std::string& setting) {
     throw Error("a dimension's name and value may each have at most " +
                 std::to_string(limits::dimension_bytes) + " bytes");
   }
-  return dimension;
 }
 
 }  // namespace
@@ -51,11 +54,16 @@ DimensionValue parse_dimension_value(std::string_view text) {
 }
 
 Dimensions parse_dimensions(const std::vector<std::string>& settings) {
-  // Leaves room for the rank and job that a launcher supplies.
-  constexpr std::size_t most = limits::dimensions_per_track - 2;
+  std::vector<Dimension> declared;
+  std::ranges::transform(settings, std::back_inserter(declared), parse_dimension);
+  return checked_dimensions(std::move(declared));
+}
+
+Dimensions checked_dimensions(std::vector<Dimension> declared) {
+  constexpr std::size_t most = limits::chosen_dimensions;
   Dimensions dimensions;
-  for (const std::string& setting : settings) {
-    Dimension dimension = parse_dimension(setting);
+  for (Dimension& dimension : declared) {
+    check(dimension);
     if (const Dimension* earlier = find_dimension(dimensions, dimension.name)) {
       if (*earlier == dimension) continue;
       throw Error("the dimension '" + dimension.name + "' is given two values");

@@ -37,7 +37,8 @@ bool is_reserved_dimension(std::string_view name);
 // An integer if the text is exactly how that integer prints, so that "007" stays a string.
 DimensionValue parse_dimension_value(std::string_view text);
 
-// Reads a user's NAME=VALUE settings. Throws an Error for any that is not valid.
+// Both throw an Error for any of a user's dimensions that is not valid. Settings are NAME=VALUE.
+Dimensions checked_dimensions(std::vector<Dimension> declared);
 Dimensions parse_dimensions(const std::vector<std::string>& settings);
 
 // Keeps the valid dimensions of a declaration and counts the rest. The first value of a name wins.

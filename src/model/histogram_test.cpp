@@ -21,7 +21,9 @@ TEST(Histogram, HasOpenTelemetrysBuckets) {
   for (int round = 0; round < 20'000; ++round) {
     const Nanos value = any_duration(dice) + 1;
     const long double exponent = std::log2(static_cast<long double>(value)) * 32;
-    ASSERT_EQ(exponential_bucket(value), static_cast<int>(std::ceil(exponent)) - 1) << value;
+    ASSERT_EQ(exponential_bucket(static_cast<double>(value)),
+              static_cast<int>(std::ceil(exponent)) - 1)
+        << value;
   }
 }
 

@@ -27,6 +27,7 @@ enum class Loss : std::uint8_t {
   unrecorded_processes,
   unreadable_files,
   unavailable_readings,
+  invalid_calls,
   reserved_dimension_name,
   invalid_dimension,
   conflicting_dimension_value,
@@ -40,7 +41,7 @@ struct LossKind {
 };
 
 // The last five keys are Perfetto's own names for those errors.
-inline constexpr std::array<LossKind, 21> loss_kinds{{
+inline constexpr std::array<LossKind, 22> loss_kinds{{
     {"dropped_records", "records dropped because a buffer was full"},
     {"undelivered_records", "GPU records still inside a process when it ended"},
     {"invalid_timestamps", "records with zero, reversed or impossible timestamps"},
@@ -57,6 +58,7 @@ inline constexpr std::array<LossKind, 21> loss_kinds{{
     {"unrecorded_processes", "processes that could not be recorded"},
     {"unreadable_files", "files or folders in an input folder that could not be read"},
     {"unavailable_readings", "rows of a power log that hold no reading"},
+    {"invalid_calls", "calls of the library with a bad handle or value, ignored"},
     {"track_descriptor_reserved_dimension_name", "dimensions with a reserved name"},
     {"track_descriptor_invalid_dimension", "dimensions without a valid name or value"},
     {"track_dimension_conflicting_value", "dimensions that contradict an earlier value"},

@@ -16,6 +16,7 @@
 #include "model/health.h"
 #include "model/level.h"
 #include "model/losses.h"
+#include "model/measurement.h"
 #include "model/names.h"
 #include "model/nanos.h"
 #include "model/reading.h"
@@ -41,13 +42,16 @@ struct SpanEnd {
   TrackId track;
   Nanos time;
   bool unfinished = false;  // The program never ended it; `time` is when it was last seen open.
+  // A range around it ended first, so it goes on as the next range of its track, from `time`.
+  bool continues = false;
 };
 
 struct Mark {
   TrackId track;
   NameId name;
-  NameId domain;
+  NameId domain;  // An event's category.
   Nanos time;
+  std::vector<Property> properties{};  // Within `limits::properties` and `property_bytes`.
 };
 
 // The exact totals of one range in one process so far, from the probe's instruments. They exceed
@@ -58,6 +62,30 @@ struct SpanTotal {
   NameId domain;
   std::uint64_t count;
   Nanos total_ns;
+};
+
+struct RangeName {
+  NameId name;
+  NameId domain;
+
+  auto operator<=>(const RangeName&) const = default;
+};
+
+// The executions that a program recorded of a kernel while these ranges were open on its thread.
+struct RecordedIn {
+  std::vector<RangeName> ranges;  // Outermost first, and at least one.
+  std::uint64_t count = 0;
+  Nanos total_ns = 0;
+
+  bool operator==(const RecordedIn&) const = default;
+};
+
+// All that an instrument has measured in this source so far. Each replaces the one before.
+struct Measure {
+  TrackId track;  // An instrument's.
+  Nanos time;
+  Measurement measurement;
+  std::vector<RecordedIn> recorded_in{};
 };
 
 // Links a call to the work that it submitted, within one process. Zero links nothing.
@@ -205,6 +233,7 @@ class RecordSink {
   virtual void add(const SpanEnd& record) = 0;
   virtual void add(const Mark& record) = 0;
   virtual void add(const SpanTotal& record) = 0;
+  virtual void add(const Measure& /*record*/) {}
   virtual void add(const Call& record) = 0;
   virtual void add(const Work& record) = 0;
   virtual void add(const MemoryChange& record) = 0;

@@ -1,9 +1,12 @@
 // Tracks are the rows of a timeline. They form a tree:
 //
 //   process ─┬─ thread ─┬─ ranges (one per NVTX domain, and for ranges that do not nest)
+//            │          ├─ task
 //            │          └─ calls
-//            └─ device ─┬─ stream
-//                       └─ memory
+//            ├─ device ─┬─ stream
+//            │          └─ memory
+//            ├─ ranges (the program's own tracks, which nest and may hold devices)
+//            └─ instrument
 //
 // Sensors belong to no process, and have trees of their own:
 //
@@ -39,6 +42,10 @@ enum class TrackKind : std::uint8_t {
   cpu_sensors = 10,  // Of one package, if it has a meter: their energies add up.
   other_sensors = 11,
   sensor = 12,  // Its number is a `SensorType`, and its identity a key of `sensor_use_keys`.
+  // The ranges of one coroutine at a time. Of a thread's tasks, only the one that last began or
+  // ended a range is taken to be running.
+  task = 13,
+  instrument = 14,  // Its number is an `InstrumentKind`, and its identity the unit.
 };
 
 constexpr bool holds_sensors(TrackKind kind) {

@@ -1,29 +1,16 @@
 wattline_layer(probe
-  SOURCES device_queue.cpp free_ranges.cpp names.cpp process.cpp service.cpp thread_state.cpp
+  SOURCES device_queue.cpp first_copy.cpp free_ranges.cpp names.cpp process.cpp service.cpp
+          thread_state.cpp
           cuda/calls.cpp cuda/converter.cpp cuda/cupti.cpp cuda/driver.cpp cuda/handover.cpp
           cuda/imports.cpp cuda/loaded_objects.cpp cuda/tracer.cpp cuda/wall_clock.cpp
           nvtx/injection.cpp nvtx/messages.cpp
           opencl/errors.cpp opencl/harvester.cpp opencl/hook_calls.cpp opencl/hook_commands.cpp
           opencl/hook_extensions.cpp opencl/hook_memory.cpp opencl/hook_queues.cpp
           opencl/layer.cpp opencl/queues.cpp opencl/tracer.cpp
-  USES channel
+  USES channel public_headers
   PRIVATE nvidia_headers opencl_headers ${CMAKE_DL_LIBS}
   TESTS name_table_test.cpp cuda/wall_clock_test.cpp)
 target_compile_definitions(probe PRIVATE NVTX_NO_IMPL)
 target_compile_options(probe PRIVATE -fno-plt)
 # The benchmarks' bare CUPTI client links these without the rest.
 set_source_files_properties(cuda/calls.cpp cuda/cupti.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-
-# What `wattline run` injects. It carries its own C++ runtime, exports only its entry points, and
-# stays loaded because its thread and callbacks outlive a dlclose.
-add_library(wattline_library SHARED $<TARGET_OBJECTS:probe>)
-set_target_properties(wattline_library PROPERTIES
-  OUTPUT_NAME wattline
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
-  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_libraries(wattline_library PRIVATE channel ${CMAKE_DL_LIBS})
-target_link_options(wattline_library PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete LINKER:-z,now)
-if(NOT WATTLINE_SANITIZE)
-  target_link_options(wattline_library PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs)
-endif()

@@ -51,6 +51,10 @@ void start_afresh_in_child() {
 
 std::mutex& setup_mutex() { return mutex; }
 
+void count_loss(Loss kind, std::uint64_t count) noexcept {
+  if (Process* process = Process::current()) process->count(kind, count);
+}
+
 void apply_level(Level level) {
   if (gate.level == level) return;
   const std::lock_guard lock(mutex);

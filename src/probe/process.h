@@ -17,6 +17,9 @@ std::mutex& setup_mutex();
 // Makes the hot paths follow a level.
 void apply_level(Level level);
 
+// Counts a loss of this process, whether or not it has a channel yet.
+void count_loss(Loss kind, std::uint64_t count = 1) noexcept;
+
 // The probe's state in one process. It is never destroyed, so that calls during exit are safe. A
 // forked child abandons its parent's, and makes its own when it first needs one.
 class Process {

@@ -1,0 +1,23 @@
+wattline_layer(api
+  SOURCES boundary.cpp
+  USES probe public_headers)
+
+# The library that programs link and that `wattline run` injects. It carries its own C++ runtime,
+# exports only its entry points, and stays loaded because its threads and callbacks outlive a
+# dlclose.
+add_library(wattline_library SHARED $<TARGET_OBJECTS:probe> $<TARGET_OBJECTS:api>
+                                    $<TARGET_OBJECTS:api_devices> $<TARGET_OBJECTS:api_telemetry>)
+set_target_properties(wattline_library PROPERTIES
+  OUTPUT_NAME wattline
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_libraries(wattline_library PUBLIC public_headers PRIVATE api api_devices api_telemetry)
+target_link_options(wattline_library PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete LINKER:-z,now
+  LINKER:-Bsymbolic-functions)
+if(NOT WATTLINE_SANITIZE)
+  target_link_options(wattline_library PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs)
+endif()
+
+add_subdirectory(devices)
+add_subdirectory(telemetry)

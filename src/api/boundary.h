@@ -1,0 +1,72 @@
+// What every function of the C interface does at its edge: it lets no exception out, and trusts no
+// pointer or size that it is given.
+#pragma once
+
+#define WATTLINE_NO_INLINE
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/error.h"
+#include "model/losses.h"
+#include "model/measurement.h"
+#include "probe/first_copy.h"
+#include "wattline/wattline.h"
+
+namespace wattline::api {
+
+// Thrown inside `call`, to return a status other than WATTLINE_INVALID_ARGUMENT.
+class Refusal : public Error {
+ public:
+  Refusal(wattline_status refused_with, const std::string& message, int system_code = 0)
+      : Error(message), status(refused_with), error_number(system_code) {}
+
+  wattline_status status;
+  int error_number;
+};
+
+// Runs the body of a function, and turns what it throws into a status and this thread's last error.
+// An Error is an invalid argument. The host sees no changed errno and no cancellation point.
+wattline_status call(const std::function<void()>& body) noexcept;
+
+// The same for a function that returns text for `wattline_free`.
+char* call_for_text(const std::function<std::string()>& body) noexcept;
+
+// Counts a loss of this process, at any level.
+void count(Loss kind, std::uint64_t count = 1) noexcept;
+
+// Each of these throws an Error that names `what`.
+template <typename Value>
+Value& required(Value* pointer, const char* what) {
+  if (!pointer) throw Error(std::string(what) + " is null");
+  return *pointer;
+}
+std::string_view required_text(const char* text, const char* what);  // Cut at the limit on names.
+void check_size(std::uint32_t size, const char* what);
+
+// Copies a caller's sized struct. The fields that it lacks are zero.
+template <typename Struct>
+Struct read_sized(const Struct* given, const char* what) {
+  check_size(required(given, what).size, what);
+  Struct copy{};
+  std::memcpy(&copy, given, std::min<std::size_t>(given->size, sizeof copy));
+  return copy;
+}
+
+// Fills as much of a caller's sized struct as both sides know.
+template <typename Struct>
+void write_sized(Struct* place, Struct value, const char* what) {
+  check_size(required(place, what).size, what);
+  value.size = place->size;
+  std::memcpy(place, &value, std::min<std::size_t>(place->size, sizeof value));
+}
+
+// Both throw an Error for any that is not valid.
+Dimensions read_dimensions(const wattline_dimension* given, std::size_t count);
+std::vector<Property> read_properties(const wattline_property* given, std::size_t count);
+
+}  // namespace wattline::api

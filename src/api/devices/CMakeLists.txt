@@ -1,0 +1,3 @@
+wattline_layer(api_devices
+  SOURCES devices.cpp
+  USES api)

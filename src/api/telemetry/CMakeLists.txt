@@ -1,0 +1,3 @@
+wattline_layer(api_telemetry
+  SOURCES telemetry.cpp
+  USES api)
