@@ -1,0 +1,7 @@
+// wattline's C++ interface, for C++17 and later. base.hpp gives the rules that hold for all of it.
+#ifndef WATTLINE_WATTLINE_HPP
+#define WATTLINE_WATTLINE_HPP
+
+#include "wattline/base.hpp"
+
+#endif
