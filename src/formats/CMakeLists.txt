@@ -1,3 +1,3 @@
-foreach(format IN ITEMS input encoding perfetto pytorch meter text json csv)
+foreach(format IN ITEMS input encoding perfetto pytorch meter text json csv prometheus)
   add_subdirectory(${format})
 endforeach()

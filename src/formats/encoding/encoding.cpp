@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdio>
-#include <nlohmann/json.hpp>
 
 namespace wattline {
 namespace {
@@ -42,11 +41,45 @@ std::string escape(unsigned code) {
   return {text.data(), static_cast<std::size_t>(size)};
 }
 
+struct Sequence {
+  std::size_t bytes;
+  bool is_valid;
+};
+
+// The character that `text` starts with, or as much as could have begun one (Unicode, table 3-7).
+Sequence sequence_at(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0xc2 || lead > 0xf4) return {1, lead < 0x80};
+  const std::size_t needed = 2U + (lead >= 0xe0) + (lead >= 0xf0);
+  unsigned low = 0x80;
+  unsigned high = 0xbf;
+  if (lead == 0xe0) low = 0xa0;
+  if (lead == 0xed) high = 0x9f;
+  if (lead == 0xf0) low = 0x90;
+  if (lead == 0xf4) high = 0x8f;
+  std::size_t size = 1;
+  for (; size < needed && size < text.size(); ++size, low = 0x80, high = 0xbf) {
+    const auto byte = static_cast<unsigned char>(text[size]);
+    if (byte < low || byte > high) break;
+  }
+  return {size, size == needed};
+}
+
 }  // namespace
 
 std::string as_text(std::string_view bytes) {
-  using nlohmann::json;
-  return json::parse(json(bytes).dump(-1, ' ', false, json::error_handler_t::replace));
+  std::string text;
+  std::size_t copied = 0;
+  for (std::size_t at = 0; at < bytes.size();) {
+    const Sequence sequence = sequence_at(bytes.substr(at));
+    if (!sequence.is_valid) {
+      text.append(bytes, copied, at - copied).append("\ufffd");
+      copied = at + sequence.bytes;
+    }
+    at += sequence.bytes;
+  }
+  text.append(bytes, copied);
+  return text;
 }
 
 std::string printable(std::string_view bytes, std::string_view kept) {

@@ -8,6 +8,11 @@ namespace {
 TEST(Encoding, ReplacesOnlyWhatIsNotUtf8) {
   EXPECT_EQ(as_text("gr\u00f6\u00dfe \"\\\n\U0001f600"), "gr\u00f6\u00dfe \"\\\n\U0001f600");
   EXPECT_EQ(as_text("a\xffz\xe2\x82"), "a\ufffdz\ufffd");
+  // An overlong form, a surrogate, and a code point past the last.
+  EXPECT_EQ(as_text("\xc0\xaf|\xed\xa0\x80|\xf4\x90"),
+            "\ufffd\ufffd|\ufffd\ufffd\ufffd|\ufffd\ufffd");
+  EXPECT_EQ(as_text("\xe0\x9f|\xf0\x8f|\xf0\x9f\x98z"), "\ufffd\ufffd|\ufffd\ufffd|\ufffdz");
+  EXPECT_EQ(as_text("\u0800\ud7ff\U00010000\U0010ffff"), "\u0800\ud7ff\U00010000\U0010ffff");
 }
 
 TEST(Encoding, SpellsOutWhatWouldActOnATerminal) {

@@ -1,0 +1,5 @@
+wattline_layer(format_prometheus
+  SOURCES naming.cpp text.cpp
+  USES model
+  PRIVATE format_encoding
+  TESTS text_test.cpp)
