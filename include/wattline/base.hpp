@@ -19,11 +19,14 @@
 
 #include "wattline/c/base.h"
 
-// The inline namespace, which also keeps these types apart from the library's own.
+// WATTLINE_EDITION is the inline namespace, which also keeps these types apart from the library's
+// own. WATTLINE_SETUP is for what makes a handle: compiled out, a static one needs no guard.
 #ifdef WATTLINE_DISABLE
 #define WATTLINE_EDITION disabled
+#define WATTLINE_SETUP constexpr
 #else
 #define WATTLINE_EDITION v1
+#define WATTLINE_SETUP inline
 #endif
 
 // For a hot function, whose test of the level belongs in its caller, and for the rest of its work.
@@ -35,8 +38,17 @@ inline namespace WATTLINE_EDITION {
 
 #ifdef WATTLINE_DISABLE
 inline constexpr bool compiled_in = false;
+namespace detail {
+struct TextCopy {
+  constexpr TextCopy(std::string_view = {}) {}
+  [[nodiscard]] const char* c_str() const { return ""; }
+};
+}  // namespace detail
 #else
 inline constexpr bool compiled_in = true;
+namespace detail {
+using TextCopy = std::string;
+}
 #endif
 
 // Why this thread's last refused call was refused. Valid until its next one.
@@ -51,7 +63,7 @@ class Status {
   Status() = default;
   // Takes what a C function has just returned on this thread.
   WATTLINE_HOT explicit Status(wattline_status code) : code_(code) {
-    if (compiled_in && code != WATTLINE_OK) message_ = last_error();
+    if (code != WATTLINE_OK) message_ = detail::TextCopy(last_error());
   }
 
   explicit operator bool() const { return code_ == WATTLINE_OK; }
@@ -62,7 +74,7 @@ class Status {
 
  private:
   wattline_status code_ = WATTLINE_OK;
-  std::string message_;
+  detail::TextCopy message_;
 };
 
 // An argument that is any kind of string. It refers to the caller's, so do not keep one.
@@ -164,9 +176,9 @@ WATTLINE_HOT bool is_on() { return wattline_is_on(); }
 class Dimension {
  public:
   template <typename Integer, detail::IfInteger<Integer> = 0>
-  Dimension(Text name, Integer value, Text label = {})
+  WATTLINE_SETUP Dimension(Text name, Integer value, Text label = {})
       : name_(name.view()), integer_(static_cast<std::int64_t>(value)), label_(label.view()) {}
-  Dimension(Text name, Text value, Text label = {})
+  WATTLINE_SETUP Dimension(Text name, Text value, Text label = {})
       : name_(name.view()), is_text_(true), text_(value.view()), label_(label.view()) {}
 
   // Valid while this lives.
@@ -176,31 +188,27 @@ class Dimension {
   }
 
  private:
-#ifdef WATTLINE_DISABLE
-  struct Copy {
-    Copy(std::string_view = {}) {}
-    [[nodiscard]] const char* c_str() const { return ""; }
-  };
-#else
-  using Copy = std::string;
-#endif
-  Copy name_;
+  detail::TextCopy name_;
   bool is_text_ = false;
   std::int64_t integer_ = 0;
-  Copy text_;
-  Copy label_;
+  detail::TextCopy text_;
+  detail::TextCopy label_;
 };
 
 // Such as {{"rank", 3}, {"stage", "decode"}}. It holds copies, and may be kept.
 class Dimensions {
  public:
   Dimensions() = default;
-  Dimensions(std::initializer_list<Dimension> all) {
-    if constexpr (compiled_in) all_ = all;
-  }
+#ifdef WATTLINE_DISABLE
+  constexpr Dimensions(std::initializer_list<Dimension>) {}
+  Dimensions& add(const Dimension&) { return *this; }
+  [[nodiscard]] Status check() const { return Status(WATTLINE_COMPILED_OUT); }
+  [[nodiscard]] std::vector<wattline_dimension> to_c() const { return {}; }
+#else
+  Dimensions(std::initializer_list<Dimension> all) : all_(all) {}
 
   Dimensions& add(const Dimension& dimension) {
-    if constexpr (compiled_in) all_.push_back(dimension);
+    all_.push_back(dimension);
     return *this;
   }
   // Refuses what any function that takes these would.
@@ -211,14 +219,14 @@ class Dimensions {
   // Valid while this lives unchanged.
   [[nodiscard]] std::vector<wattline_dimension> to_c() const {
     std::vector<wattline_dimension> all;
-    if constexpr (compiled_in) {
-      for (const Dimension& dimension : all_) all.push_back(dimension.to_c());
-    }
+    all.reserve(all_.size());
+    for (const Dimension& dimension : all_) all.push_back(dimension.to_c());
     return all;
   }
 
  private:
   std::vector<Dimension> all_;
+#endif
 };
 
 // A named integer, real, boolean or string. It refers to the caller's text, so do not keep one.

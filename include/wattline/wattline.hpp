@@ -3,5 +3,9 @@
 #define WATTLINE_WATTLINE_HPP
 
 #include "wattline/base.hpp"
+#include "wattline/kernels.hpp"
+#include "wattline/metrics.hpp"
+#include "wattline/recorder.hpp"
+#include "wattline/spans.hpp"
 
 #endif

@@ -1,0 +1,56 @@
+// Makes each call that instruments a program. Tests compile it in many ways, and with
+// WATTLINE_DISABLE it must leave what `bare` does.
+#include <wattline/wattline.hpp>
+
+extern "C" {
+
+void work(int amount);
+
+void bare(int amount) {
+  work(amount);
+  work(amount + 1);
+}
+
+void instrumented(int amount, const std::string& text, std::string_view view) {
+  wattline::Recorder recorder("run.pftrace", wattline::Level::basic, {{"rank", amount, text}});
+  wattline::set_level(wattline::Level::kernel);
+  static const wattline::Name name("name");
+  static const auto tokens =
+      wattline::counter("tokens", {{"model", "a name too long for a small string"}});
+  tokens.add();
+  const auto gpu = wattline::device(text, 0, view, {{"stage", view}});
+  const auto queue = wattline::track("queue", {{"a long name for a dimension", text}}, gpu);
+  {
+    WATTLINE_SPAN("literal");
+    WATTLINE_SPAN(__func__);
+    const auto step = wattline::step();
+    const auto named = wattline::span(name);
+    const auto by_text = wattline::span(text);
+    const auto by_view = wattline::span(view);
+    const auto on_track = wattline::track("loader").span("read");
+    const auto timing = wattline::timer("wait", {}, "Time in the queue").time();
+    auto execution = wattline::kernel("gemm").time();
+    work(amount);
+    execution.fail();
+  }
+  wattline::mark(text);
+  wattline::event("cache", view, {{"bytes", amount}, {"hit", true}, {"key", text}, {"age", 0.5}});
+  queue.record("gemm", 1, wattline::now(), wattline::launch(), wattline::Clock::own, view);
+  wattline::counter("tokens", {{"model", text}}).add(amount);
+  wattline::counter(view).add(0.5);
+  wattline::gauge("depth").set(amount);
+  wattline::gauge("depth").add(-1);
+  wattline::info("model").set(view);
+  wattline::histogram("size", {}, "bytes").record(text.size());
+  wattline::timer("wait").record(std::chrono::microseconds(amount));
+  const auto gemm = wattline::kernel(text, {{"precision", 16}});
+  gemm.record(amount, false);
+  gemm.record(std::chrono::duration<double>(amount));
+  gemm.allocated(amount);
+  gemm.freed(amount);
+  gemm.messages(amount);
+  gemm.energy(amount);
+  recorder.stop();
+  work(amount + 1);
+}
+}
