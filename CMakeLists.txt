@@ -4,6 +4,7 @@ project(wattline VERSION 0.1.0 LANGUAGES C CXX)
 option(WATTLINE_TESTS "Build the tests, their programs and the fake drivers" OFF)
 option(WATTLINE_BENCH "Build the benchmarks" OFF)
 option(WATTLINE_EXAMPLES "Build the example programs" OFF)
+option(WATTLINE_PYTHON "Build the Python package" OFF)
 option(WATTLINE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 set(WATTLINE_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
@@ -17,6 +18,9 @@ foreach(folder IN ITEMS model channel probe sensors analysis analysis/health for
   add_subdirectory(src/${folder})
 endforeach()
 
+if(WATTLINE_PYTHON)
+  add_subdirectory(python)
+endif()
 if(WATTLINE_EXAMPLES OR WATTLINE_TESTS OR WATTLINE_BENCH)
   add_subdirectory(examples)
 endif()

@@ -1,13 +1,16 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support.wattline")
 
-from support.wattline import ROOT  # noqa: E402
+from support.wattline import PACKAGES, ROOT  # noqa: E402
+
+sys.path.insert(0, str(PACKAGES))
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +33,7 @@ def isolated(tmp_path, monkeypatch, no_sensors):
     monkeypatch.setenv("WATTLINE_DIR", str(tmp_path / "channels"))
     monkeypatch.setenv("WATTLINE_SYSFS_ROOT", str(no_sensors))
     monkeypatch.setenv("LD_LIBRARY_PATH", str(no_sensors), prepend=":")
+    monkeypatch.setenv("PYTHONPATH", str(PACKAGES), prepend=":")
 
 
 @pytest.fixture

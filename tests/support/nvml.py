@@ -12,7 +12,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.wattline import BUILD, ROOT
+from support.wattline import BUILD, PACKAGES, ROOT
 
 HANG = "hang"
 NO_PERMISSION, NO_DRIVER, LOST, MISMATCH, UNKNOWN = (f"error {n}" for n in (4, 9, 15, 18, 999))
@@ -99,7 +99,7 @@ def install(*gpus, library="current", env=None, **driver):
     return env | {
         "LD_LIBRARY_PATH": ":".join(filter(None, paths)),
         "FAKE_NVML_SCENARIO": str(folder / "scenario"),
-        "PYTHONPATH": str(ROOT / "tests"),
+        "PYTHONPATH": f"{ROOT / 'tests'}:{PACKAGES}",
     }
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("WATTLINE_BUILD", "build")
 COMMAND = BUILD / "bin/wattline"
+PACKAGES = BUILD / "python"  # Holds the Python package.
 SCENARIOS = BUILD / "tests/nvtx_scenarios"
 FAKES = BUILD / "tests/fake_cuda"
 SMALL_TRACE = ROOT / "tests/recordings/small-trace.json"
@@ -74,5 +75,5 @@ def library_path(*folders):
 def fake_cuda(*folders):
     return {
         "LD_LIBRARY_PATH": library_path(*(FAKES / each for each in ("driver", *folders))),
-        "PYTHONPATH": str(ROOT / "tests"),
+        "PYTHONPATH": f"{ROOT / 'tests'}:{PACKAGES}",
     }

@@ -1,0 +1,11 @@
+// The parts of wattline._native, a file each. python/wattline/_native.pyi declares what they bind.
+#pragma once
+
+#include "convert.h"
+
+namespace wattline::python {
+
+void bind_devices(nb::module_& module);
+void bind_telemetry(nb::module_& module);
+
+}  // namespace wattline::python
