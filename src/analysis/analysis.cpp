@@ -1,9 +1,11 @@
 #include "analysis/analysis.h"
 
+#include "analysis/cut_ranges.h"
 #include "analysis/devices.h"
 #include "analysis/dropped_ranges.h"
 #include "analysis/fault_suspects.h"
 #include "analysis/helper_threads.h"
+#include "analysis/instruments.h"
 #include "analysis/joules.h"
 #include "analysis/launch_links.h"
 #include "analysis/range_history.h"
@@ -24,13 +26,16 @@ struct Analysis::State {
   SeriesTable<Tally> failures{};
   SeriesTable<Tally> marks{};
   DroppedRanges dropped{};
+  CutRanges cut{};
+  Instruments instruments{catalog};
   FaultSuspects suspects{};
   RangeTree tree{};
-  RangeHistory history{tree};
+  RangeHistory history{catalog.tracks, tree};
   HelperThreads helpers{catalog};
   LaunchLinks links{tree};
   HostActivity host{catalog};
   Devices devices{catalog.tracks, window};
+  bool left_out_measures = false;
   std::optional<Joules> joules{};  // Only where there can be sensors.
 
   // Empty if the ranges of that moment have been forgotten.
@@ -101,15 +106,16 @@ void Analysis::add(const SpanBegin& record) {
   State& state = *state_;
   if (state.helpers.is_engine_span(record)) state.see_engine_span(record);
   SeriesId series = 0;
+  Nanos earlier_ns = 0;
   if (record.kind == SpanKind::range) {
     series =
         state.spans.find({state.groups.of(record.track), record.name, record.domain}, state.losses);
-    state.history.enter(state.catalog.tracks.thread_of(record.track), series, record.time,
-                        state.losses);
-    if (state.joules) state.joules->open_range(record, series);
+    earlier_ns = state.cut.resume(record, state.losses);
+    state.history.enter(record.track, series, record.time, state.losses);
+    if (state.joules) state.joules->open_range(record, series, record.time - earlier_ns);
   }
-  state.host.open(
-      {record.time, end_of_time, record.track, record.name, record.domain, series, record.kind});
+  state.host.open({record.time, end_of_time, record.track, record.name, record.domain, series,
+                   record.kind, earlier_ns});
 }
 
 void Analysis::add(const SpanEnd& record) {
@@ -117,11 +123,13 @@ void Analysis::add(const SpanEnd& record) {
   const std::optional<Activity> span = state.host.close(record.track, record.time);
   if (!span || span->kind != SpanKind::range) return;
   const Tracks& tracks = state.catalog.tracks;
-  state.history.leave(tracks.thread_of(record.track), span->series, record.time, state.losses);
+  state.history.leave(record.track, span->series, record.time, state.losses);
   if (state.joules) state.joules->close_range(record);
-  if (!state.window.contains(span->start)) return;
+  if (record.continues && !record.unfinished) return state.cut.add(*span, state.losses);
+  const Nanos start = span->start - span->earlier_ns;
+  if (!state.window.contains(start)) return;
   if (record.unfinished) return state.losses.add(Loss::unfinished_spans);
-  const Nanos duration = span->end - span->start;
+  const Nanos duration = span->end - start;
   state.spans[span->series].host.add(duration);
   state.dropped.add_seen({tracks.process_of(record.track), span->name, span->domain}, duration);
 }
@@ -135,6 +143,11 @@ void Analysis::add(const Mark& record) {
 void Analysis::add(const SpanTotal& record) {
   // A dropped range has no time, so it cannot be placed in a window.
   if (state_->window.is_everything()) state_->dropped.add_exact(record, state_->losses);
+}
+
+void Analysis::add(const Measure& record) {
+  if (state_->window.is_everything()) return state_->instruments.add(record, state_->losses);
+  state_->left_out_measures = true;
 }
 
 void Analysis::add(const Call& record) {
@@ -206,15 +219,22 @@ void Analysis::end_source(const SourceStatus& status) {
     state.spans.at({state.groups.of(key.scope), key.name, key.detail}, state.losses)
         .host.merge(dropped);
   });
-  state.losses.add(Loss::unfinished_spans, state.host.open_ranges());
+  state.losses.add(Loss::unfinished_spans, state.host.open_ranges() + state.cut.size());
   if (state.joules && !part.sources.front().is_outside_window()) {
     state.joules->finish(state.kernels, state.spans, part);
+  }
+  state.instruments.finish(state.groups, state.spans, part, state.losses);
+  if (state.left_out_measures) {
+    part.sources.front().status.add_note(
+        {"totals_left_out",
+         "The program's metrics and the kernels that it recorded are totals of the whole run, so "
+         "--from and --to leave them out."});
   }
 
   part.kernels = state.kernels.take(names, state.groups);
   part.spans = state.spans.take(names, state.groups);
   std::erase_if(part.spans, [](const auto& row) {
-    return row.second.host.count == 0 && row.second.kernels.count == 0;
+    return row.second.host.count == 0 && row.second.traced_or_recorded().count == 0;
   });
   part.transfers = state.transfers.take(names, state.groups);
   part.calls = state.calls.take(names, state.groups);

@@ -35,6 +35,7 @@ class Analysis final : public RecordSink {
   void add(const SpanEnd& record) override;
   void add(const Mark& record) override;
   void add(const SpanTotal& record) override;
+  void add(const Measure& record) override;
   void add(const Call& record) override;
   void add(const Work& record) override;
   void add(const MemoryChange& record) override;

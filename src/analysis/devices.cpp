@@ -10,6 +10,16 @@ std::size_t reorder_window(std::size_t devices) {
   return std::clamp<std::size_t>(524'288 / devices, 16, 65'536);
 }
 
+// Its own and those it inherits, but for the one that repeats its index.
+Dimensions dimensions_of(const Tracks& tracks, TrackId device) {
+  Dimensions dimensions = tracks[device].dimensions;
+  std::erase(dimensions, Dimension{"device", tracks[device].number});
+  for (TrackId above = tracks[device].parent; above != no_track; above = tracks[above].parent) {
+    dimensions = with_defaults(tracks[above].dimensions, dimensions);
+  }
+  return dimensions;
+}
+
 }  // namespace
 
 Devices::Device* Devices::device_of(TrackId track) {
@@ -23,7 +33,7 @@ Devices::Device* Devices::device_of(TrackId track) {
 
 std::size_t Devices::match(TrackId device_track) {
   const Track& track = tracks_[device_track];
-  const Dimensions& dimensions = tracks_[tracks_.process_of(device_track)].dimensions;
+  const Dimensions dimensions = dimensions_of(tracks_, device_track);
   if (!track.identity.empty()) {
     const auto [entry, added] = by_uuid_.emplace(track.identity, devices_.size());
     if (!added) {

@@ -58,7 +58,8 @@ std::vector<const Activity*> HostActivity::covering(const IdleGap& gap, TrackId 
     const Nanos overlap =
         std::min(activity.end, gap.start + gap.duration_ns) - std::max(activity.start, gap.start);
     if (overlap >= (gap.duration_ns + 1) / 2 &&
-        catalog_.tracks.process_of(activity.track) == process) {
+        catalog_.tracks.process_of(activity.track) == process &&
+        catalog_.tracks.thread_of(activity.track) != no_track) {
       found.push_back(&activity);
     }
   };

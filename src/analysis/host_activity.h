@@ -15,6 +15,7 @@ struct Activity {
   NameId domain;
   SeriesId series;  // Only for a range.
   SpanKind kind;
+  Nanos earlier_ns = 0;  // How long a range had been open before this piece of it.
 };
 
 // Where a piece of GPU work came from.

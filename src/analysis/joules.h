@@ -18,7 +18,9 @@ class Joules {
   void add_kernel(const Work& work, TrackId process, SeriesId kernel, const Launch* launch);
   // A copy, or work that the report leaves out: it draws power, but has no row to be charged.
   void add_other(const Work& work);
-  void open_range(const SpanBegin& span, SeriesId range) { sensing_.open_range(span, range); }
+  void open_range(const SpanBegin& span, SeriesId range, Nanos first_start) {
+    sensing_.open_range(span, range, first_start);
+  }
   void close_range(const SpanEnd& span) { sensing_.close_range(span); }
   void add(const Sample& sample);
   void add(const HealthChange& change) { sensing_.add(change); }

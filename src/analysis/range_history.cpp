@@ -27,11 +27,42 @@ void RangeHistory::apply(TrackId thread, Nanos time, Edit edit) {
   if (++changes_ >= most_changes) forget_oldest();
 }
 
-void RangeHistory::enter(TrackId thread, SeriesId range, Nanos time, Losses& losses) {
+// Puts this lane's ranges in the place of the running task's. Returns the time from which that
+// holds, which is never before an earlier change of the thread's tasks.
+Nanos RangeHistory::run_task(TrackId lane, Nanos time, Losses& losses) {
+  if (lane >= tasks_.size()) tasks_.resize(lane + 1);
+  const TrackId thread = tracks_.thread_of(lane);
+  RunningTask& running = running_[thread];
+  running.since = std::max(running.since, time);
+  const TrackId last = std::exchange(running.lane, lane);
+  if (last == lane || (tasks_[last].empty() && tasks_[lane].empty())) return running.since;
+  apply(thread, running.since, [&](PathId path) {
+    for (auto range = tasks_[last].rbegin(); range != tasks_[last].rend(); ++range) {
+      path = tree_.leave(path, *range, losses);
+    }
+    for (const SeriesId range : tasks_[lane]) path = tree_.enter(path, range, losses);
+    return path;
+  });
+  return running.since;
+}
+
+void RangeHistory::enter(TrackId track, SeriesId range, Nanos time, Losses& losses) {
+  const TrackId thread = tracks_.thread_of(track);
+  if (thread == no_track) return;
+  if (tracks_[track].kind == TrackKind::task) {
+    time = run_task(track, time, losses);
+    tasks_[track].push_back(range);
+  }
   apply(thread, time, [&](PathId path) { return tree_.enter(path, range, losses); });
 }
 
-void RangeHistory::leave(TrackId thread, SeriesId range, Nanos time, Losses& losses) {
+void RangeHistory::leave(TrackId track, SeriesId range, Nanos time, Losses& losses) {
+  const TrackId thread = tracks_.thread_of(track);
+  if (thread == no_track) return;
+  if (tracks_[track].kind == TrackKind::task) {
+    time = run_task(track, time, losses);
+    tasks_[track].pop_back();
+  }
   apply(thread, time, [&](PathId path) { return tree_.leave(path, range, losses); });
 }
 

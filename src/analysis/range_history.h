@@ -10,10 +10,11 @@ namespace wattline::analysis {
 // record arrives long after the ranges around it. Memory is bounded over all threads together.
 class RangeHistory {
  public:
-  explicit RangeHistory(RangeTree& tree) : tree_(tree) {}
+  RangeHistory(const Tracks& tracks, RangeTree& tree) : tracks_(tracks), tree_(tree) {}
 
-  void enter(TrackId thread, SeriesId range, Nanos time, Losses& losses);
-  void leave(TrackId thread, SeriesId range, Nanos time, Losses& losses);
+  // A range on a track that belongs to no thread changes nothing.
+  void enter(TrackId track, SeriesId range, Nanos time, Losses& losses);
+  void leave(TrackId track, SeriesId range, Nanos time, Losses& losses);
 
   // Empty if that moment has been forgotten.
   [[nodiscard]] std::optional<PathId> at(TrackId thread, Nanos time) const;
@@ -27,13 +28,21 @@ class RangeHistory {
     std::vector<Change> changes;
     bool has_forgotten = false;
   };
+  struct RunningTask {
+    TrackId lane = no_track;
+    Nanos since = 0;
+  };
 
   template <typename Edit>
   void apply(TrackId thread, Nanos time, Edit edit);
+  Nanos run_task(TrackId lane, Nanos time, Losses& losses);
   void forget_oldest();
 
+  const Tracks& tracks_;
   RangeTree& tree_;
   std::vector<Thread> threads_;
+  FlatMap<RunningTask> running_;              // By thread.
+  std::vector<std::vector<SeriesId>> tasks_;  // The open ranges of each lane, by track.
   std::size_t changes_ = 0;
 };
 

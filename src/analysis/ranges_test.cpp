@@ -18,6 +18,101 @@ class RangeFigures : public testing::Test {
   Scene scene{analysis};
 };
 
+// "outer" ends at 30, inside "middle" and "inner", which go on until 90 and 70.
+void end_outer_first(Scene& scene) {
+  scene.open("outer", 0);
+  scene.open("middle", 10);
+  scene.open("inner", 20);
+  for (int cut = 0; cut < 2; ++cut) {
+    scene.sink.add(SpanEnd{.track = scene.thread, .time = Scene::origin + 30, .continues = true});
+  }
+  scene.close(30);
+  scene.open("middle", 30);
+  scene.open("inner", 30);
+  scene.launch(1, 40);
+  scene.kernel("gemm", 50, 55, 1);
+  scene.close(70);
+  scene.close(90);
+}
+
+TEST_F(RangeFigures, CountTheirPiecesOnce) {
+  end_outer_first(scene);
+  // A second "inner", of 7 ns, was dropped from the timeline.
+  scene.sink.add(SpanTotal{scene.process, scene.name("inner"), no_name, 2, 57});
+  scene.finish();
+  EXPECT_EQ(span("outer").host, (Tally{1, 30}));
+  EXPECT_EQ(span("middle").host, (Tally{1, 80}));
+  EXPECT_EQ(span("inner").host, (Tally{2, 57}));
+  EXPECT_EQ(span("middle").kernels, (Tally{1, 5}));
+  EXPECT_EQ(span("outer").kernels, Tally{});
+  EXPECT_EQ(analysis.summary().losses, Losses{});
+}
+
+TEST(Ranges, AreInAWindowIfTheirFirstPieceIs) {
+  Analysis analysis({.from = Moment{15}, .to = Moment{25}});
+  Scene scene(analysis);
+  end_outer_first(scene);
+  scene.finish();
+  EXPECT_EQ(analysis.summary().spans.size(), 1);
+  EXPECT_EQ(analysis.summary().spans.at({"inner"}).host, (Tally{1, 50}));
+}
+
+TEST_F(RangeFigures, AreUnfinishedIfTheirNextPieceNeverComes) {
+  for (const Nanos start : {0, 20}) {
+    scene.open("cut", start);
+    scene.sink.add(SpanEnd{scene.thread, Scene::origin + start + 10, false, true});
+  }
+  scene.finish();
+  EXPECT_TRUE(analysis.summary().spans.empty());
+  EXPECT_EQ(analysis.summary().losses[Loss::unfinished_spans], 2);
+}
+
+TEST_F(RangeFigures, OfATaskOwnOnlyWhatIsLaunchedWhileItRuns) {
+  const auto lane = [&] {
+    return scene.catalog.tracks.add({TrackKind::task, scene.thread, "Tasks"}, scene.losses);
+  };
+  const TrackId one = lane();
+  const TrackId other = lane();
+  scene.open("loop", 0);
+  scene.open("a", 10, one);
+  scene.open("b", 20, other);
+  scene.open("a inner", 30, one);
+  scene.open("pushed", 40);
+  scene.close(50);
+  scene.close(60, one);
+  scene.close(70, other);
+  scene.close(80, one);
+  scene.close(90);
+  // Each kernel is named for the time of its launch, and takes its own bit of nanoseconds.
+  for (Correlation at = 1; at <= 8; ++at) {
+    scene.launch(at, at * 10 + 5);
+    scene.kernel(std::to_string(at * 10 + 5), 100, 100 + (1 << at), at);
+  }
+  scene.finish();
+  EXPECT_EQ(span("loop").kernels.count, 8);
+  EXPECT_EQ(span("a").kernels.total_ns, 2 + 8 + 16 + 32 + 64);
+  EXPECT_EQ(span("b").kernels.total_ns, 4);
+  EXPECT_EQ(span("a inner").kernels.total_ns, 8 + 16 + 32);
+  EXPECT_TRUE(analysis.summary().kernels.at({"45"}).by_span.contains("pushed"));
+  EXPECT_TRUE(analysis.summary().kernels.at({"75"}).by_span.contains("loop"));
+}
+
+TEST_F(RangeFigures, OnTheProgramsOwnTrackOwnNoKernelAndExplainNoGap) {
+  const TrackId own = scene.catalog.tracks.add({TrackKind::ranges, scene.process}, scene.losses);
+  scene.open("request", 0, own);
+  for (const Correlation at : {1, 2}) {
+    scene.launch(at, at * 100);
+    scene.kernel("gemm", at * 100 + 2, at * 100 + 3, at);
+  }
+  scene.close(300, own);
+  scene.finish();
+  EXPECT_EQ(span("request").host, (Tally{1, 300}));
+  EXPECT_EQ(span("request").kernels, Tally{});
+  const IdleGap& gap = analysis.summary().devices.at(0).longest_gaps.at(0);
+  EXPECT_EQ(gap.thread, "main");
+  EXPECT_EQ(gap.span.str(), "");
+}
+
 TEST(Ranges, OwnTheKernelsLaunchedInsideThemWhicheverRecordComesFirst) {
   Dice dice;
   for (int round = 0; round < 100; ++round) {

@@ -66,6 +66,45 @@ TEST_F(Sensors, CountOnlyTheGpuWhoseUuidRanTheWork) {
   EXPECT_EQ(codes(), std::vector<std::string>{});
 }
 
+TEST_F(Sensors, FindTheGpuOfWorkThatTheProgramHandsIn) {
+  add_meter("GPU-other", [](Nanos) { return 500; });
+  add_meter("GPU-b", busy_from_3_to_6(50, 250));
+  TrackId track = scene.process;
+  for (Track own : std::initializer_list<Track>{
+           {.name = "Engine", .dimensions = {{"stage", "decode"}}},
+           {.kind = TrackKind::device,
+            .name = "Mine",
+            .identity = "GPU-b",
+            .dimensions = {{"slot", 2}}},
+           {.kind = TrackKind::stream, .name = "Queues"},
+           {.kind = TrackKind::stream, .name = "Compute", .dimensions = {{"queue", 1}}}}) {
+    own.parent = track;
+    track = scene.catalog.tracks.add(own, scene.losses);
+  }
+  scene.kernel("gemm", 3 * second, 6 * second, 0, track);
+  const Summary& summary = finish();
+  EXPECT_NEAR(summary.kernels.at({"gemm"}).energy->joules, 600, 1);
+  EXPECT_EQ(summary.devices.at(0).name, "Mine");
+  EXPECT_EQ(summary.devices[0].busy_ns, 3 * second);
+  EXPECT_EQ(summary.devices[0].dimensions,
+            (Dimensions{{"rank", 3}, {"slot", 2}, {"stage", "decode"}}));
+}
+
+TEST_F(Sensors, CountTheTimeOfOverlappingTasksOnce) {
+  add_meter("package-0", busy_from_3_to_6(50, 250), TrackKind::cpu_sensors);
+  for (int task = 0; task < 3; ++task) {
+    range("request", 3 * second, 6 * second,
+          scene.catalog.tracks.add({TrackKind::task, scene.thread, "Tasks"}, scene.losses));
+  }
+  const TrackId gemm =
+      scene.catalog.tracks.add({TrackKind::instrument, scene.process, "gemm", 4}, scene.losses);
+  scene.sink.add(Measure{gemm, Scene::origin, {.kernel = {.joules = 5'000}}});
+  EXPECT_NEAR(finish(Level::basic).spans.at({"request"}).energy->joules, 600, 10);
+  // What the program reports is no part of the meter's sums.
+  EXPECT_NEAR(totals().attributed_j, 600, 10);
+  EXPECT_NEAR(totals().total_j, 1'100, 1e-6);
+}
+
 TEST_F(Sensors, GiveNoJoulesToKernelsOfAGpuWithoutAMeter) {
   add_meter("GPU-other", [](Nanos) { return 500; });
   const TrackId own = scene.add_sensor(scene.add_sensors("GPU-a"), SensorUse::energy);

@@ -156,7 +156,7 @@ class ReportCommand {
         ->type_name("N");
     app_->add_option("--table", options_.table,
                      "The table that CSV holds: kernels (the default),\nspans, copies, devices, "
-                     "sensors, calls,\nfailures, marks, losses or notes")
+                     "sensors, calls,\nfailures, marks, metrics, losses or notes")
         ->type_name("NAME")
         ->check(CLI::IsMember(std::vector<std::string>(csv::tables.begin(), csv::tables.end()))
                     .description(""));

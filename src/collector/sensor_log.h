@@ -17,6 +17,7 @@ class SensorLog final : public RecordSink {
   void add(const SpanEnd&) override {}
   void add(const Mark&) override {}
   void add(const SpanTotal&) override {}
+  void add(const Measure&) override {}
   void add(const Call&) override {}
   void add(const Work&) override {}
   void add(const MemoryChange&) override {}

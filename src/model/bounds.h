@@ -18,6 +18,7 @@ inline constexpr std::size_t chosen_dimensions = dimensions_per_track - 2;
 inline constexpr std::size_t properties = 32;
 inline constexpr std::size_t property_bytes = 1'024;
 inline constexpr std::size_t info_bytes = 256;
+inline constexpr std::size_t ranges_per_measure = 65'536;
 inline constexpr std::size_t dimension_bytes = 256;
 inline constexpr std::size_t span_depth = 1'024;
 inline constexpr std::size_t open_spans = 262'144;

@@ -85,7 +85,7 @@ struct Measure {
   TrackId track;  // An instrument's.
   Nanos time;
   Measurement measurement;
-  std::vector<RecordedIn> recorded_in{};
+  std::vector<RecordedIn> recorded_in{};  // Within `limits::ranges_per_measure` together.
 };
 
 // Links a call to the work that it submitted, within one process. Zero links nothing.
@@ -233,7 +233,7 @@ class RecordSink {
   virtual void add(const SpanEnd& record) = 0;
   virtual void add(const Mark& record) = 0;
   virtual void add(const SpanTotal& record) = 0;
-  virtual void add(const Measure& /*record*/) {}
+  virtual void add(const Measure& record) = 0;
   virtual void add(const Call& record) = 0;
   virtual void add(const Work& record) = 0;
   virtual void add(const MemoryChange& record) = 0;

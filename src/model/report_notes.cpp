@@ -35,19 +35,22 @@ void add_missed_sources(const Summary& summary, std::vector<Note>& notes) {
 
 std::vector<Note> dimension_notes(const Summary& summary, std::string_view table) {
   std::vector<Note> notes;
-  const auto check = [&](const std::string& name, const auto& rows) {
-    if (!table.empty() && table != name) return;
-    for (const std::size_t at : missing_dimensions(rows)) {
+  const auto check = [&](const std::string& name, const auto&... parts) {
+    if ((!table.empty() && table != name) || (parts.empty() && ...)) return;
+    for (std::size_t at = 0; at < summary.grouped_by.size(); ++at) {
+      const auto has_it = [&](const auto& row) { return row.first.group[at].has_value(); };
+      if ((std::ranges::any_of(parts, has_it) || ...)) continue;
       notes.push_back({"dimension_missing", "No row of " + name + " has the dimension '" +
                                                 summary.grouped_by[at] + "'."});
     }
   };
-  check("kernels", summary.kernels);
+  check("kernels", summary.kernels, summary.recorded_kernels);
   check("spans", summary.spans);
   check("copies", summary.transfers);
   check("calls", summary.calls);
   check("failures", summary.failures);
   check("marks", summary.marks);
+  check("metrics", summary.metrics);
   return notes;
 }
 

@@ -12,12 +12,8 @@ template <typename Totals>
 void merge_table(Table<Totals>& into, Table<Totals> from, Losses& losses) {
   while (!from.empty()) {
     auto row = from.extract(from.begin());
-    if (into.size() >= limits::series_per_summary && !into.contains(row.key())) {
-      row.key() = {"(other)", "", Group(row.key().group.size())};
-      losses.add(Loss::series_over_limit);
-    }
-    const auto result = into.insert(std::move(row));
-    if (!result.inserted) result.position->second.merge(result.node.mapped());
+    add_row(into, std::move(row.key()), std::move(row.mapped()), limits::series_per_summary,
+            losses);
   }
 }
 
@@ -33,7 +29,8 @@ Ranking<Totals> rank_by(const Table<Totals>& table, Weight weight) {
 }  // namespace
 
 bool RowKey::operator<(const RowKey& other) const {
-  return std::tie(name, detail, group) < std::tie(other.name, other.detail, other.group);
+  return std::tie(name, kind, detail, group, own) <
+         std::tie(other.name, other.kind, other.detail, other.group, other.own);
 }
 
 void KernelTotals::merge(const KernelTotals& other) {
@@ -45,9 +42,30 @@ void KernelTotals::merge(const KernelTotals& other) {
   merge_energy(energy, other.energy);
 }
 
+void RecordedKernel::merge(const RecordedKernel& other) {
+  times.merge(other.times);
+  peak_is_lower_bound = peak_is_lower_bound || other.peak_is_lower_bound ||
+                        (use.peak_bytes > 0 && other.use.peak_bytes > 0);
+  lacks_some_joules = lacks_some_joules || other.lacks_some_joules;
+  Measurement both{.kernel = use};
+  both.merge({.kernel = other.use});
+  use = both.kernel;
+  for (const auto& [span, tally] : other.by_span) by_span[span].merge(tally);
+}
+
+void MetricTotals::merge(const MetricTotals& other) {
+  measured.merge(other.measured);
+  if (other.settings == 0) return;
+  lowest = settings == 0 ? other.lowest : std::min(lowest, other.lowest);
+  highest = settings == 0 ? other.highest : std::max(highest, other.highest);
+  sum += other.sum;
+  settings += other.settings;
+}
+
 void SpanTotals::merge(const SpanTotals& other) {
   host.merge(other.host);
   kernels.merge(other.kernels);
+  recorded.merge(other.recorded);
   merge_energy(energy, other.energy);
   if (!other.throttled_ns) return;
   if (!throttled_ns) throttled_ns = 0;
@@ -86,6 +104,8 @@ void Summary::merge(Summary other) {
   tariff = other.tariff;
   std::ranges::move(other.sources, std::back_inserter(sources));
   merge_table(kernels, std::move(other.kernels), losses);
+  merge_table(recorded_kernels, std::move(other.recorded_kernels), losses);
+  merge_table(metrics, std::move(other.metrics), losses);
   merge_table(spans, std::move(other.spans), losses);
   merge_table(transfers, std::move(other.transfers), losses);
   merge_table(calls, std::move(other.calls), losses);
@@ -103,6 +123,23 @@ Tally Summary::all_kernels() const {
   Tally all;
   for (const auto& [key, totals] : kernels) all.merge({totals.executions(), totals.times.total()});
   return all;
+}
+
+Tally Summary::all_recorded_kernels() const {
+  Tally all;
+  for (const auto& [key, it] : recorded_kernels) all.merge({it.times.count(), it.times.total()});
+  return all;
+}
+
+Ranking<RecordedKernel> ranked(const Table<RecordedKernel>& table) {
+  return rank_by(table, [](const RecordedKernel& totals) { return totals.times.total(); });
+}
+
+Ranking<MetricTotals> ranked(const Table<MetricTotals>& table) {
+  Ranking<MetricTotals> rows;
+  rows.reserve(table.size());
+  for (const auto& row : table) rows.push_back(&row);
+  return rows;
 }
 
 Ranking<KernelTotals> ranked(const Table<KernelTotals>& table) {

@@ -17,8 +17,11 @@ using Group = std::vector<std::optional<Dimension>>;
 
 struct RowKey {
   SharedText name;
-  SharedText detail;  // A range's or mark's domain; a failure's error.
+  SharedText detail;  // A range's or mark's domain; a failure's error; a metric's unit or text.
   Group group;
+  // Of an instrument.
+  Dimensions own{};
+  InstrumentKind kind{};
 
   bool operator==(const RowKey&) const = default;
   bool operator<(const RowKey& other) const;
@@ -51,9 +54,32 @@ struct KernelTotals {
   void merge(const KernelTotals& other);
 };
 
+// A kernel that the program timed itself. It may have been traced as well, so the two never add up.
+struct RecordedKernel {
+  Histogram times;  // With those that failed.
+  KernelUse use;    // Its peak is the highest of any one process.
+  bool peak_is_lower_bound = false;
+  bool lacks_some_joules = false;  // A process ran it and reported none.
+  std::map<SharedText, Tally> by_span;
+
+  void merge(const RecordedKernel& other);
+};
+
+// Counters and histograms add up. Of gauges, each process's last value is one of `settings`.
+struct MetricTotals {
+  Measurement measured;
+  std::uint64_t settings = 0;
+  double lowest = 0;
+  double highest = 0;
+  double sum = 0;
+
+  void merge(const MetricTotals& other);
+};
+
 struct SpanTotals {
   Tally host;
-  Tally kernels;  // Launched inside the range, at any depth.
+  Tally kernels;   // Launched inside the range, at any depth.
+  Tally recorded;  // The same, of the kernels that the program timed itself.
   std::optional<EnergyShare> energy;
   // Of its kernels' time or, where those are unknown, of its own.
   std::optional<Nanos> throttled_ns;
@@ -61,6 +87,9 @@ struct SpanTotals {
 
   [[nodiscard]] bool is_partly_metered() const {
     return energy && energy->misses_some_of((energy->by_host_time ? host : kernels).total_ns);
+  }
+  [[nodiscard]] const Tally& traced_or_recorded() const {
+    return kernels.count > 0 ? kernels : recorded;
   }
   void merge(const SpanTotals& other);
 };
@@ -78,6 +107,18 @@ struct TransferTotals {
 
 template <typename Totals>
 using Table = std::map<RowKey, Totals>;
+
+// Past `most` rows, a new one joins "(other)".
+template <typename Totals>
+void add_row(Table<Totals>& table, RowKey key, Totals totals, std::size_t most, Losses& losses) {
+  if (table.size() >= most && !table.contains(key)) {
+    key = {"(other)", "", Group(key.group.size()), {}, key.kind};
+    losses.add(Loss::series_over_limit);
+  }
+  const auto row = table.lower_bound(key);
+  if (row != table.end() && row->first == key) return row->second.merge(totals);
+  table.emplace_hint(row, std::move(key), std::move(totals));
+}
 
 // A time when a device had nothing to do, and what a host thread was in for at least half of that
 // time: the thread whose launch ended it or, if that was in nothing, another of its process. A name
@@ -148,6 +189,8 @@ struct Summary {
   std::vector<SensedDevice> sensed;
   Tariff tariff;
   Table<KernelTotals> kernels;
+  Table<RecordedKernel> recorded_kernels;
+  Table<MetricTotals> metrics;
   Table<SpanTotals> spans;
   Table<TransferTotals> transfers;
   Table<Tally> calls;
@@ -161,13 +204,16 @@ struct Summary {
   void merge(Summary other);
 
   [[nodiscard]] bool truncated() const;
-  [[nodiscard]] Tally all_kernels() const;
+  [[nodiscard]] Tally all_kernels() const;  // That were traced.
+  [[nodiscard]] Tally all_recorded_kernels() const;
 };
 
 // The orders in which outputs list rows: the most time first.
 template <typename Totals>
 using Ranking = std::vector<const typename Table<Totals>::value_type*>;
 Ranking<KernelTotals> ranked(const Table<KernelTotals>& table);
+Ranking<RecordedKernel> ranked(const Table<RecordedKernel>& table);
+Ranking<MetricTotals> ranked(const Table<MetricTotals>& table);  // By name.
 Ranking<SpanTotals> ranked(const Table<SpanTotals>& table);
 Ranking<TransferTotals> ranked(const Table<TransferTotals>& table);
 Ranking<Tally> ranked(const Table<Tally>& table);

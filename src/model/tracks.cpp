@@ -15,6 +15,20 @@ TrackId add_child(Tracks& tracks, Track track, const char* dimension, Losses& lo
 
 }  // namespace
 
+void TrackNames::fit(Track& track, Losses& losses) {
+  const bool is_instrument = track.kind == TrackKind::instrument;
+  if (is_instrument && track.name.size() > limits::name_bytes) losses.add(Loss::names_cut);
+  track.name = track.name.substr(0, is_instrument ? limits::name_bytes : limits::track_name_bytes);
+  if (track.name.size() <= limits::track_name_bytes) return;
+  if (long_bytes_ + track.name.size() <= limits::name_bytes_per_pool) {
+    long_bytes_ += track.name.size();
+  } else {
+    track.name = "(other)";
+    track.name.shrink_to_fit();
+    losses.add(Loss::names_over_limit);
+  }
+}
+
 Tracks::Tracks() : entries_(1) {}
 
 TrackId Tracks::add(Track track, Losses& losses) {
@@ -23,7 +37,7 @@ TrackId Tracks::add(Track track, Losses& losses) {
     losses.add(Loss::tracks_over_limit);
     return no_track;
   }
-  track.name = track.name.substr(0, limits::track_name_bytes);
+  names_.fit(track, losses);
   track.identity = track.identity.substr(0, limits::track_name_bytes);
   track.dimensions = valid_dimensions(std::move(track.dimensions), losses);
   const std::size_t contradictions = std::erase_if(track.dimensions, [&](const Dimension& own) {
@@ -45,7 +59,8 @@ TrackId Tracks::add(Track track, Losses& losses) {
 void Tracks::rename(TrackId id, std::string_view name) {
   name = name.substr(0, limits::track_name_bytes);
   Entry& entry = entries_[id];
-  if (id == no_track || entry.track.name == name) return;
+  if (id == no_track || entry.track.kind == TrackKind::instrument || entry.track.name == name)
+    return;
   entry.track.name = name;
   ++entry.revision;
 }

@@ -66,13 +66,23 @@ struct Track {
   Dimensions dimensions;             // As declared here, without those inherited.
 };
 
+// Keeps the names of a source's tracks within their limits.
+class TrackNames {
+ public:
+  void fit(Track& track, Losses& losses);
+
+ private:
+  std::size_t long_bytes_ = 0;
+};
+
 // All tracks of one source. A parent is added before its children, and only a name ever changes.
 class Tracks {
  public:
   Tracks();
 
   // Drops and counts any dimension that is invalid or contradicts an ancestor's. Past the limits
-  // on tracks it counts that, and returns `no_track`.
+  // on tracks it counts that, and returns `no_track`. An instrument's name has the limits of any
+  // kernel's, and never changes.
   TrackId add(Track track, Losses& losses);
   void rename(TrackId id, std::string_view name);
 
@@ -106,6 +116,7 @@ class Tracks {
   [[nodiscard]] std::optional<Dimension> derived(TrackId id, std::string_view name) const;
 
   std::deque<Entry> entries_;
+  TrackNames names_;
 };
 
 // Remembers the track that `make` gives for a key, unless the limit on tracks refused it.

@@ -64,8 +64,8 @@ void Sensing::add_work(TrackId stream, Period run, const Unit& unit) {
   make_room(worker->log, worker->watches);
 }
 
-void Sensing::open_range(const SpanBegin& span, RowId range) {
-  const bool is_counted = span.time >= window_.from && span.time < window_.to;
+void Sensing::open_range(const SpanBegin& span, RowId range, Nanos first_start) {
+  const bool is_counted = first_start >= window_.from && first_start < window_.to;
   ranges_.open(span.track, is_counted ? range : no_row, span.time);
 }
 

@@ -32,7 +32,8 @@ class Sensing {
           std::vector<CountedTime> earlier);
 
   void add_work(TrackId stream, Period run, const Unit& unit);
-  void open_range(const SpanBegin& span, RowId range);
+  // `first_start` is that of the range's first piece.
+  void open_range(const SpanBegin& span, RowId range, Nanos first_start);
   void close_range(const SpanEnd& span);
   void add(const Sample& sample);
   void add(const HealthChange& change);

@@ -16,6 +16,9 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Cells = std::vector<std::string>;
 
+// Each row of instruments could bring 32 names of its own, and every row has a cell for each.
+constexpr std::size_t most_own_columns = 64;
+
 // A spreadsheet would run such text as a formula. An apostrophe is marked too, so that removing one
 // always gives the text back.
 bool needs_mark(std::string_view text) {
@@ -65,6 +68,7 @@ Cells plain_columns(const std::string& table) {
   blank.calls[{}];
   blank.failures[{}];
   blank.marks[{}];
+  blank.metrics[{}];
   const Json rows = json::flat_table(blank, table);
   Cells columns;
   for (const auto& column : rows.at(0).items()) {
@@ -73,9 +77,23 @@ Cells plain_columns(const std::string& table) {
   return columns;
 }
 
+template <typename Totals>
+Cells grouped_and_own(const Summary& summary, const Table<Totals>& table) {
+  std::set<std::string> own;
+  for (const auto& [key, totals] : table) {
+    for (const Dimension& dimension : key.own) own.insert(dimension.name);
+  }
+  Cells names = summary.grouped_by;
+  for (const std::string& name : names) own.erase(name);
+  names.insert(names.end(), own.begin(), own.end());
+  return names;
+}
+
 // Devices are not grouped, but have the dimensions of their processes.
 Cells dimension_columns(const Summary& summary, const std::string& table) {
   if (table == "sensors") return {};
+  if (table == "kernels") return grouped_and_own(summary, summary.recorded_kernels);
+  if (table == "metrics") return grouped_and_own(summary, summary.metrics);
   if (table != "devices") return summary.grouped_by;
   std::set<std::string> names{"rank"};
   for (const DeviceSummary& device : summary.devices) {
@@ -126,8 +144,12 @@ std::string render(const Summary& summary, const std::string& table) {
   if (table == "losses") return losses_table(summary);
   if (table == "notes") return notes_table(summary);
   const Cells plain = plain_columns(table);
-  const Cells dimensions = dimension_columns(summary, table);
+  Cells dimensions = dimension_columns(summary, table);
+  const std::size_t most_columns = summary.grouped_by.size() + most_own_columns;
+  const bool has_too_many = dimensions.size() > most_columns;
+  if (has_too_many) dimensions.resize(most_columns);
   Cells headings = plain;
+  if (has_too_many) headings.emplace_back("dimensions");
   for (std::string name : dimensions) {
     while (name == "losses" || std::ranges::count(headings, text_cell(name)) > 0) {
       name.insert(0, "dimension_");
@@ -141,6 +163,10 @@ std::string render(const Summary& summary, const std::string& table) {
   for (const Json& row : json::flat_table(summary, table)) {
     Cells cells;
     for (const std::string& key : plain) cells.push_back(cell(row.at(key)));
+    if (has_too_many) {
+      cells.push_back(
+          text_cell(row.at("dimensions").dump(-1, ' ', false, Json::error_handler_t::replace)));
+    }
     for (const std::string& name : dimensions) {
       cells.push_back(dimension_cell(row.at("dimensions").value(name, Json())));
     }

@@ -29,6 +29,7 @@ class SourceGate final : public RecordSink {
   void add(const SpanEnd& record) override { pass(record); }
   void add(const Mark& record) override { pass(record); }
   void add(const SpanTotal& record) override { pass(record); }
+  void add(const Measure& record) override { pass(record); }
   void add(const Call& record) override { pass(record); }
   void add(const Work& record) override { pass(record); }
   void add(const MemoryChange& record) override { pass(record); }

@@ -3,59 +3,13 @@
 #include <algorithm>
 
 #include "formats/json/energy.h"
+#include "formats/json/kernels.h"
+#include "formats/json/metrics.h"
+#include "formats/json/rows.h"
 #include "model/report_notes.h"
 
 namespace wattline::json {
 namespace {
-
-Json value_of(const Dimension& dimension) {
-  return std::visit([](const auto& value) { return Json(value); }, dimension.value);
-}
-
-Json shape_of(const LaunchShape& shape) {
-  if (shape.grid[0] == 0) return {};
-  const bool has_block = shape.block[0] != 0;
-  return {{"grid", known_if(has_block, shape.grid)},
-          {"block", known_if(has_block, shape.block)},
-          {"work_items", known_if(!has_block, shape.grid)},
-          {"registers", known_if(shape.registers != 0, shape.registers)},
-          {"shared_bytes", known_if(shape.registers != 0, shape.shared_bytes)}};
-}
-
-Json spans_of(const KernelTotals& totals) {
-  std::vector<std::pair<std::string_view, Tally>> spans(totals.by_span.begin(),
-                                                        totals.by_span.end());
-  std::ranges::stable_sort(spans, std::greater{}, [](auto& span) { return span.second.total_ns; });
-  Json rows = Json::array();
-  for (const auto& [name, tally] : spans) {
-    rows.push_back({{"name", name}, {"executions", tally.count}, {"total_ns", tally.total_ns}});
-  }
-  return rows;
-}
-
-Json kernel_row(const RowKey& /*key*/, const KernelTotals& totals) {
-  const Histogram& times = totals.times;
-  const bool is_timed = times.count() > 0;
-  Json row{{"executions", totals.executions()},
-           {"successful", known_if(totals.outcomes_known, times.count())},
-           {"failed", known_if(totals.outcomes_known, totals.failed)},
-           {"total_ns", times.total()},
-           {"mean_ns", is_timed ? Json(times.mean()) : Json()},
-           {"min_ns", known_if(is_timed, times.min())},
-           {"max_ns", known_if(is_timed, times.max())},
-           {"p50_ns", known_if(is_timed, times.percentile(50))},
-           {"p99_ns", known_if(is_timed, times.percentile(99))},
-           {"estimated", false}};
-  row.update(energy_keys(totals.energy, totals.is_partly_metered()));
-  return row;
-}
-
-Json nested_kernel_row(const RowKey& key, const KernelTotals& totals) {
-  Json row = kernel_row(key, totals);
-  row["slowest_shape"] = shape_of(totals.slowest_shape);
-  row["spans"] = spans_of(totals);
-  return row;
-}
 
 Json transfer_row(const RowKey& /*key*/, const TransferTotals& totals) {
   return {{"kind", work_kind_names[static_cast<std::size_t>(totals.kind)]},
@@ -63,22 +17,6 @@ Json transfer_row(const RowKey& /*key*/, const TransferTotals& totals) {
           {"total_ns", totals.time.total_ns},
           {"bytes", known_if(totals.bytes_known, totals.bytes)},
           {"bytes_per_second", or_null(totals.bytes_per_second())}};
-}
-
-template <typename Totals, typename Describe>
-Json rows_of(const Summary& summary, const Table<Totals>& table, Describe describe) {
-  Json rows = Json::array();
-  for (const auto* entry : ranked(table)) {
-    const auto& [key, totals] = *entry;
-    Json row{{"name", key.name.str()}, {"dimensions", Json::object()}};
-    for (std::size_t at = 0; at < key.group.size(); ++at) {
-      const std::optional<Dimension>& dimension = key.group[at];
-      row["dimensions"][summary.grouped_by[at]] = dimension ? value_of(*dimension) : Json();
-    }
-    row.update(describe(key, totals));
-    rows.push_back(std::move(row));
-  }
-  return rows;
 }
 
 Json gaps_of(const DeviceSummary& device) {
@@ -159,16 +97,27 @@ Json losses_of(const Summary& summary) {
 
 Json span_rows(const Summary& summary) {
   // A range launched nothing only if every kernel's launch is known.
-  const bool all_linked = summary.kernels_without_launch == 0 && !summary.kernels.empty();
+  const bool all_linked = summary.kernels_without_launch == 0;
+  // Recorded kernels know their ranges by name, and not by thread or track. Grouping by those can
+  // leave them in a row of their own.
+  const bool all_placed =
+      !summary.recorded_kernels.empty() && std::ranges::none_of(summary.spans, [](const auto& row) {
+        return row.second.host.count == 0 && row.second.recorded.count > 0;
+      });
   return rows_of(summary, summary.spans, [&](const RowKey& key, const SpanTotals& totals) -> Json {
-    const bool knows_kernels = all_linked || totals.kernels.count > 0;
+    const Tally& kernels = totals.traced_or_recorded();
+    const bool knows_recorded = all_placed || totals.recorded.count > 0;
+    const bool knows_kernels =
+        kernels.count > 0 || (summary.kernels.empty() ? all_placed : all_linked);
     Json row{{"domain", or_null(key.detail)},
              {"count", totals.host.count},
              {"total_ns", totals.host.total_ns},
-             {"kernel_executions", known_if(knows_kernels, totals.kernels.count)},
-             {"kernel_ns", known_if(knows_kernels, totals.kernels.total_ns)}};
+             {"kernel_executions", known_if(knows_kernels, kernels.count)},
+             {"kernel_ns", known_if(knows_kernels, kernels.total_ns)}};
     row.update(energy_keys(totals.energy, totals.is_partly_metered()));
     row["throttled_ns"] = or_null(totals.throttled_ns);
+    row["recorded_executions"] = known_if(knows_recorded, totals.recorded.count);
+    row["recorded_ns"] = known_if(knows_recorded, totals.recorded.total_ns);
     return row;
   });
 }
@@ -186,7 +135,8 @@ Json counted_rows(const Summary& summary, const Table<Tally>& table, const char*
 }  // namespace
 
 Json flat_table(const Summary& summary, std::string_view key) {
-  if (key == "kernels") return rows_of(summary, summary.kernels, kernel_row);
+  if (key == "kernels") return kernel_rows(summary, Nesting::flat);
+  if (key == "metrics") return metric_rows(summary);
   if (key == "spans") return span_rows(summary);
   if (key == "copies") return rows_of(summary, summary.transfers, transfer_row);
   if (key == "calls") return rows_of(summary, summary.calls, call_row);
@@ -216,9 +166,9 @@ std::string render(const Summary& summary) {
   for (const DeviceSummary& device : summary.devices) {
     all["devices"].emplace_back(device_row(summary, device))["idle_gaps"] = gaps_of(device);
   }
-  all["kernels"] = rows_of(summary, summary.kernels, nested_kernel_row);
+  all["kernels"] = kernel_rows(summary, Nesting::nested);
   all["kernels_without_launch"] = summary.kernels_without_launch;
-  for (const char* key : {"spans", "copies", "calls", "failures", "marks"}) {
+  for (const char* key : {"spans", "copies", "calls", "failures", "marks", "metrics"}) {
     all[key] = flat_table(summary, key);
   }
   all["energy"] = energy_of_run(summary);

@@ -86,6 +86,21 @@ void Chunk::add_event(SequenceWriter& sequence, Nanos time, const Event& event) 
   packets_.append(start, end - start);
 }
 
+void Chunk::add_event(SequenceWriter& sequence, Nanos time, const Event& event,
+                      std::string_view more) {
+  pbf_writer file(packets_);
+  pbf_writer frame(file, trace::packet);
+  frame.add_uint32(packet::sequence_id, sequence.id);
+  frame.add_uint32(packet::sequence_flags, packet::needs_state);
+  frame.add_bytes_vectored(packet::track_event, event.view(), more);
+  if (time >= sequence.last_time) {
+    time -= std::exchange(sequence.last_time, time);
+  } else {
+    frame.add_uint32(packet::clock_id, snapshot::boottime);
+  }
+  frame.add_int64(packet::timestamp, time);
+}
+
 void Chunk::flush() {
   const char* start = packets_.data();
   pbf_reader file(packets_);

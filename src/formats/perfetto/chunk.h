@@ -95,6 +95,8 @@ class Chunk {
   }
 
   void add_event(SequenceWriter& sequence, Nanos time, const Event& event);
+  // For an event that goes on with more fields, of any length.
+  void add_event(SequenceWriter& sequence, Nanos time, const Event& event, std::string_view more);
   void flush();
 
  private:

@@ -1,7 +1,9 @@
 #include "formats/perfetto/descriptors.h"
 
 #include "formats/perfetto/wire.h"
+#include "model/bounds.h"
 #include "model/flat_map.h"
+#include "model/measurement.h"
 #include "model/reading.h"
 
 namespace wattline::perfetto {
@@ -9,9 +11,9 @@ namespace {
 
 bool fits_an_id(std::int64_t number) { return number > 0 && number <= INT32_MAX; }
 
-// Viewers show no dimensions yet, so a process's go into its name as well.
+// Viewers show no dimensions yet, so a process's and an instrument's go into its name as well.
 std::string shown_name(const Track& track) {
-  std::string name = track.name;
+  std::string name = track.name.substr(0, limits::track_name_bytes);
   const std::string number = std::to_string(track.number);
   if (track.kind == TrackKind::thread && name.empty()) return "Thread " + number;
   if (track.kind == TrackKind::device) return "GPU " + number + (name.empty() ? "" : ": " + name);
@@ -19,7 +21,8 @@ std::string shown_name(const Track& track) {
     name = "GPU " + number + ": " + name;
   }
   if (holds_sensors(track.kind)) return name + " (sensors)";
-  if (track.kind == TrackKind::process && !track.dimensions.empty()) {
+  if ((track.kind == TrackKind::process || track.kind == TrackKind::instrument) &&
+      !track.dimensions.empty()) {
     const char* separator = " (";
     for (const auto& [key, value, label] : track.dimensions) {
       name +=
@@ -52,6 +55,11 @@ void write_dimension(pbf_writer& track, const Dimension& each) {
 }
 
 }  // namespace
+
+bool is_drawn_as_counter(const Track& track) {
+  return track.kind == TrackKind::instrument &&
+         track.number <= static_cast<std::int64_t>(InstrumentKind::gauge);
+}
 
 void Descriptors::begin_source(std::uint64_t source_id, const Tracks& tracks) {
   source_id_ = source_id;
@@ -108,6 +116,10 @@ void Descriptors::write(std::string& out, TrackId id, std::uint32_t lane) {
     pbf_writer counter(message, descriptor::counter);
     add_text(counter, descriptor::unit_name,
              type < sensor_types.size() ? sensor_types[type].unit : "");
+  } else if (is_drawn_as_counter(track)) {
+    add_text(message, descriptor::name, shown_name(track));
+    pbf_writer counter(message, descriptor::counter);
+    add_text(counter, descriptor::unit_name, track.identity);
   } else if (holds_sensors(track.kind)) {
     // Two machines' devices, or two of one model, may share a name.
     add_text(message, descriptor::name, shown_name(track));

@@ -8,6 +8,9 @@
 
 namespace wattline::perfetto {
 
+// Whether it is the track of a program's counter or gauge.
+bool is_drawn_as_counter(const Track& track);
+
 // Writes the descriptors of a file's tracks. A track has one descriptor for each of its lanes.
 class Descriptors {
  public:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/perfetto/measures.h"
+#include "formats/perfetto/properties.h"
 #include "model/bounds.h"
 
 namespace wattline::perfetto {
@@ -32,6 +34,8 @@ struct EventReader::Fields {
   bool pageable = false;
   bool device_fault = false;
   bool unfinished = false;
+  bool continues = false;
+  bool has_properties = false;
 
   void read_argument(pbf_reader message, Sequence& sequence);
 };
@@ -55,6 +59,7 @@ void EventReader::Fields::read_argument(pbf_reader message, Sequence& sequence) 
       default: message.skip();
     }
   }
+  has_properties = has_properties || !key;
   if (!key || !key->argument) return;
   const Extent extent = text ? text->extent : Extent{};
   switch (*key->argument) {
@@ -76,6 +81,7 @@ void EventReader::Fields::read_argument(pbf_reader message, Sequence& sequence) 
     case Argument::status: status = number; break;
     case Argument::score: score = real; break;
     case Argument::reasons: reasons = text; break;
+    case Argument::continues: continues = number != 0; break;
   }
 }
 
@@ -142,11 +148,36 @@ void EventReader::read(pbf_reader message, Nanos time, Sequence& sequence) {
     read_sample(fields, time, lane->track);
   } else if (holds_sensors(kind)) {
     read_health(fields, time, lane->track);
+  } else if (kind == TrackKind::instrument) {
+    // Its counter only draws what its measures hold.
+    if (fields.type != event::counter) losses_.add(Loss::malformed_records);
   } else if (fields.type == event::counter || fields.cause || fields.status) {
     losses_.add(Loss::malformed_records);
+  } else if (fields.type == event::instant && fields.has_properties && time != 0) {
+    const SpanEvent mark = span_event(fields, time);
+    sink_.add(Mark{lane->track, mark.name, mark.domain, time, read_properties(message, losses_)});
   } else {
     read_span(span_event(fields, time), *lane);
   }
+}
+
+void EventReader::read_measure(pbf_reader message, Sequence& sequence) {
+  const auto name_for = [&](std::uint64_t iid) -> std::optional<NameId> {
+    InternedText* entry = sequence.find(interned::names, iid);
+    if (!entry && iid != 0) return std::nullopt;
+    return name_of(entry, NamePool::host);
+  };
+  std::optional<StoredMeasure> stored = decode_measure(message, name_for, losses_);
+  if (!stored) return losses_.add(Loss::malformed_records);
+  const LaneState* lane = lane_of(stored->track_uuid);
+  if (!lane) return;
+  Measure& measure = stored->measure;
+  measure.track = lane->track;
+  if (catalog_.tracks[measure.track].kind != TrackKind::instrument) {
+    return losses_.add(Loss::malformed_records);
+  }
+  if (!is_valid_interval(measure.time, measure.time)) return losses_.add(Loss::invalid_timestamps);
+  sink_.add(measure);
 }
 
 SpanEvent EventReader::parse_foreign(pbf_reader message, Nanos time, Sequence& sequence) {
@@ -164,6 +195,7 @@ void EventReader::read_foreign(const SpanEvent& span) {
 
 SpanEvent EventReader::span_event(const Fields& fields, Nanos time) {
   SpanEvent span{.time = time, .track_uuid = fields.track_uuid, .unfinished = fields.unfinished};
+  span.continues = fields.continues;
   if (fields.type <= event::instant) span.type = static_cast<std::uint8_t>(fields.type);
   if (fields.type == event::begin || fields.type == event::instant) {
     span.name = name_of(fields, NamePool::host);
@@ -188,7 +220,8 @@ void EventReader::read_span(const SpanEvent& span, LaneState& lane) {
     --open_spans_;
     if (start == 0) return;
     if (time < start) losses_.add(Loss::invalid_timestamps);
-    return sink_.add(SpanEnd{lane.track, std::max(start, time), span.unfinished || time < start});
+    return sink_.add(SpanEnd{lane.track, std::max(start, time), span.unfinished || time < start,
+                             span.continues});
   }
   if (span.type == event::begin) {
     if (lane.too_deep > 0 || lane.open_spans.size() == limits::span_depth ||

@@ -17,6 +17,9 @@ class EventReader {
   // `time` is valid, or zero.
   void read(pbf_reader message, Nanos time, Sequence& sequence);
 
+  // One of our own messages, which names its ranges as the events of its sequence do.
+  void read_measure(pbf_reader message, Sequence& sequence);
+
   // The two halves of `read` for another tool's events, which are sorted in between.
   SpanEvent parse_foreign(pbf_reader message, Nanos time, Sequence& sequence);
   void read_foreign(const SpanEvent& span);

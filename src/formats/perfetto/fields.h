@@ -56,7 +56,7 @@ inline constexpr std::uint32_t begin = 1, end = 2, instant = 3, counter = 4;
 
 namespace annotation {
 inline constexpr Field name_iid = 1, bool_value = 2, int_value = 4, double_value = 5,
-                       string_iid = 17;
+                       string_value = 6, name = 10, string_iid = 17;
 }
 
 namespace interned {
@@ -70,7 +70,7 @@ namespace own {
 // Our field in TracePacket and in TrackDescriptor, outside every range that Perfetto uses.
 inline constexpr Field field = 7'700;
 
-inline constexpr Field header = 1, total = 2, status = 3;
+inline constexpr Field header = 1, total = 2, status = 3, measure = 4;
 
 namespace headers {
 inline constexpr Field version = 1, source_id = 2, origin = 3, machine = 4, command = 5, start = 6,
@@ -79,6 +79,13 @@ inline constexpr Field version = 1, source_id = 2, origin = 3, machine = 4, comm
 namespace totals {
 inline constexpr Field process_uuid = 1, name = 2, domain = 3, count = 4, total_ns = 5;
 }
+namespace measures {
+inline constexpr Field track_uuid = 1, time = 2, whole_sum = 3, real_sum = 4, gauge = 5, info = 6,
+                       zeros = 7, first_bucket = 8, counts = 9, min = 10, max = 11, failed = 12,
+                       messages = 13, allocated_bytes = 14, freed_bytes = 15, held_bytes = 16,
+                       peak_bytes = 17, joules = 18, recorded_in = 19;
+inline constexpr Field range_iids = 1, count = 2, total_ns = 3;  // Of `recorded_in`.
+}  // namespace measures
 namespace statuses {
 inline constexpr Field end = 1, loss = 2, note = 3, truncated = 4, level = 5, exit_status = 6,
                        collector_cpu_ns = 7, wall_clock_ahead_ns = 8, is_last = 9;
@@ -108,11 +115,12 @@ enum class Argument : std::uint8_t {
   status,
   score,
   reasons,
+  continues,
 };
-inline constexpr std::array<std::string_view, 15> argument_names{
-    "grid",         "block",    "work_items", "registers",    "shared_bytes",
-    "bytes",        "pageable", "error",      "device_fault", "unfinished",
-    "change_bytes", "cause",    "status",     "score",        "reasons"};
+inline constexpr std::array<std::string_view, 16> argument_names{
+    "grid",     "block", "work_items",   "registers",  "shared_bytes", "bytes",
+    "pageable", "error", "device_fault", "unfinished", "change_bytes", "cause",
+    "status",   "score", "reasons",      "continues"};
 
 inline constexpr std::string_view range_category = "range";
 inline constexpr std::string_view operation_category = "operation";

@@ -17,6 +17,7 @@ struct SpanEvent {
   std::uint8_t type = 0;
   SpanKind kind = SpanKind::range;
   bool unfinished = false;
+  bool continues = false;
 };
 
 // Other tools write each thread's buffer when it fills, and may describe a track after using it.

@@ -72,7 +72,7 @@ class Reader {
     try {
       const Packet parsed = parse(data);
       uses_zstd_ = uses_zstd_ || parsed.uses_zstd;
-      if (parsed.ours) return read_ours(parsed.ours);
+      if (parsed.ours) return read_ours(parsed.ours, parsed.sequence_id);
       if (!is_skipping_) read_perfettos(parsed);
     } catch (const protozero::exception&) {
       open_->losses.add(Loss::malformed_records);
@@ -97,11 +97,12 @@ class Reader {
   }
 
  private:
-  void read_ours(pbf_reader message) {
+  void read_ours(pbf_reader message, std::uint32_t sequence_id) {
     while (message.next()) {
       switch (message.tag_and_type()) {
         case bytes(own::header): take_header(read_header(message.get_message())); break;
         case bytes(own::total): take_total(read_total(message.get_message())); break;
+        case bytes(own::measure): take_measure(message.get_message(), sequence_id); break;
         case bytes(own::status): open_->stored = read_status(message.get_message()); break;
         default: message.skip();
       }
@@ -132,6 +133,13 @@ class Reader {
     sink_.add(SpanTotal{process->track, names.intern(total.name, NamePool::host, open_->losses),
                         names.intern(total.domain, NamePool::host, open_->losses), total.count,
                         total.total_ns});
+  }
+
+  void take_measure(pbf_reader message, std::uint32_t sequence_id) {
+    if (!open_->id || is_skipping_) return;
+    const auto sequence = open_->sequences.find(sequence_id);
+    if (sequence == open_->sequences.end()) return open_->losses.add(Loss::malformed_records);
+    open_->events.read_measure(message, sequence->second);
   }
 
   void read_perfettos(const Packet& parsed) {

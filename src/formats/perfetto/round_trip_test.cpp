@@ -7,6 +7,7 @@
 
 #include "formats/perfetto/reader.h"
 #include "formats/perfetto/writer.h"
+#include "model/bounds.h"
 #include "model/error.h"
 #include "support/dice.h"
 #include "support/scene.h"
@@ -24,8 +25,27 @@ class Transcript final : public RecordSink {
   void add(const SpanBegin& it) override {
     write(it.track, text(it.name), text(it.domain), static_cast<int>(it.kind), it.time);
   }
-  void add(const SpanEnd& it) override { write(it.track, it.time, it.unfinished); }
-  void add(const Mark& it) override { write(it.track, text(it.name), text(it.domain), it.time); }
+  void add(const SpanEnd& it) override { write(it.track, it.time, it.unfinished, it.continues); }
+  void add(const Mark& it) override {
+    std::ostringstream properties;
+    for (const auto& [name, value] : it.properties) {
+      properties << std::hexfloat << name << '=' << value.index();
+      std::visit([&](const auto& each) { properties << each << ';'; }, value);
+    }
+    write(it.track, text(it.name), text(it.domain), it.time, properties.str());
+  }
+  void add(const Measure& it) override {
+    const auto& [sum, gauge, info, buckets, min, max, use] = it.measurement;
+    std::ostringstream lists;
+    buckets.for_each([&](int index, std::uint64_t count) { lists << index << 'x' << count; });
+    for (const auto& [ranges, count, total_ns] : it.recorded_in) {
+      for (const auto& [name, domain] : ranges) lists << text(domain) << ':' << text(name) << '>';
+      lists << count << ',' << total_ns;
+    }
+    write(it.track, it.time, sum.whole, sum.real, gauge.value_or(NAN), info.value_or("unset"),
+          buckets.zeros(), min, max, use.failed, use.messages, use.allocated_bytes, use.freed_bytes,
+          use.held_bytes, use.peak_bytes, use.joules.value_or(NAN), lists.str());
+  }
   void add(const SpanTotal& it) override {
     write(it.process, text(it.name), it.count, it.total_ns);
   }
@@ -63,6 +83,7 @@ class Transcript final : public RecordSink {
   template <typename... Values>
   void write(TrackId id, const Values&... values) {
     std::ostringstream line;
+    line << std::hexfloat;
     for (const Tracks& tracks = catalog_->tracks; id != no_track; id = tracks[id].parent) {
       line << static_cast<int>(tracks[id].kind) << tracks[id].name << tracks[id].number
            << tracks[id].identity << '/';
@@ -114,12 +135,53 @@ class Sensors {
   std::vector<TrackId> sensors_;
 };
 
+Measure any_measure(Dice& dice, TrackId track, Nanos time, NameId name) {
+  const auto whole = [&] { return dice.between(0, 1) << dice.between(0, 62); };
+  const auto real = [&] { return static_cast<double>(whole()) / 1e9; };
+  Measure measure{track, time, {{whole(), real()}}};
+  Measurement& measured = measure.measurement;
+  if (dice.one_in(2)) measured.gauge = -real();
+  if (dice.one_in(2)) measured.info = dice.one_in(2) ? "" : "\xff\n";
+  for (auto count = dice.between(0, 3); count > 0; --count) {
+    measured.buckets.add(real());
+    measured.min = real();
+    measured.max = measured.min + real();
+    measure.recorded_in.push_back({{{name, no_name}, {no_name, name}}, 1, whole()});
+  }
+  measured.kernel = {measured.buckets.count() / 2, 7, whole(), whole(), whole(), whole()};
+  if (dice.one_in(2)) measured.kernel.joules = real();
+  return measure;
+}
+
+// Some have the names of our own arguments.
+std::vector<Property> any_properties(Dice& dice) {
+  std::vector<Property> properties{{"error", std::string("\0\xff", 2)},
+                                   {"status", INT64_MIN},
+                                   {"cause", 0.1},
+                                   {"unfinished", true},
+                                   {"", std::string()},
+                                   {"cause", false},
+                                   {"long", std::string(limits::property_bytes, 'x')}};
+  properties.resize(dice.between(0, 7));
+  return properties;
+}
+
 // The same records each time. `pause` is called between some of them.
 void play_records(RecordSink& sink, int count, const std::function<void()>& pause) {
   Dice dice;
   Scene scene(sink);
   const TrackId memory = scene.add_memory(scene.device);
   Sensors sensors(scene);
+  std::vector<TrackId> instruments;
+  for (const std::int64_t kind : {0, 1, 2, 3, 4}) {
+    instruments.push_back(add_track(scene, {TrackKind::instrument,
+                                            scene.process,
+                                            std::string(100 * kind, 'n'),
+                                            kind,
+                                            "ns",
+                                            0,
+                                            {{"k", kind}}}));
+  }
   const auto any_name = [&] { return scene.name("\"\xff\n" + std::to_string(dice.between(0, 9))); };
   const auto any_size = [&] { return static_cast<std::uint32_t>(1 << dice.between(0, 30)); };
   for (Nanos time = Scene::origin + 100; count > 0; --count, time += 100) {
@@ -129,7 +191,9 @@ void play_records(RecordSink& sink, int count, const std::function<void()>& paus
     const NameId error = dice.one_in(5) ? any_name() : no_name;
     sink.add(SpanBegin{scene.thread, any_name(), dice.one_in(2) ? any_name() : no_name,
                        dice.one_in(2) ? SpanKind::range : SpanKind::operation, time});
-    sink.add(Mark{scene.thread, any_name(), no_name, time});
+    sink.add(Mark{scene.thread, any_name(), no_name, start, any_properties(dice)});
+    const TrackId instrument = instruments[dice.between(0, 4)];
+    sink.add(any_measure(dice, instrument, time, any_name()));
     sink.add(Call{scene.calls_of(scene.thread), any_name(), start, end, correlation,
                   static_cast<CallKind>(dice.between(0, 2)), error, error != no_name});
     if (dice.one_in(10)) pause();
@@ -144,7 +208,7 @@ void play_records(RecordSink& sink, int count, const std::function<void()>& paus
     sink.add(work);
     sink.add(MemoryChange{memory, time, any_size(), dice.between(-9, 9)});
     sensors.play(dice, time);
-    sink.add(SpanEnd{scene.thread, time + 50, dice.one_in(9)});
+    sink.add(SpanEnd{scene.thread, time + 50, dice.one_in(9), dice.one_in(9)});
     sink.add(SpanTotal{scene.process, any_name(), no_name, any_size(), any_size()});
   }
   scene.losses.add(Loss::dropped_records, 7);
@@ -262,6 +326,59 @@ TEST_F(FaultySensors, TracksThatBreakTheRulesTakeNoRecords) {
   writer.add(HealthChange{add_track(scene, {TrackKind::cpu_sensors, gpu}), 5, {}});
   // Each track, and its record.
   EXPECT_EQ(outcome(Loss::malformed_records), std::pair(1UL, 14UL));
+}
+
+class FaultyProgram : public FaultySensors {
+ protected:
+  TrackId add_kernel(const std::string& name) {
+    return add_track(scene, {TrackKind::instrument, scene.process, name, 4});
+  }
+};
+
+TEST_F(FaultyProgram, NumbersOutOfBoundsAreCounted) {
+  const TrackId track = add_kernel("gemm");
+  for (const Measurement& measured :
+       std::initializer_list<Measurement>{{.sum = {-1}},
+                                          {.sum = {0, HUGE_VAL}},
+                                          {.gauge = NAN},
+                                          {.min = -1},
+                                          {.max = NAN},
+                                          {.kernel = {.peak_bytes = -1}},
+                                          {.kernel = {.joules = -0.5}},
+                                          {.gauge = -1}}) {
+    writer.add(Measure{track, 5, measured});
+  }
+  writer.add(Measure{track, 5, {}, {{{}, 1, 1}}});
+  writer.add(Measure{track, 5, {}, {{{{no_name, no_name}}, 1, -1}}});
+  writer.add(Mark{scene.thread, no_name, no_name, 5, {{"ratio", std::nan("")}}});
+  EXPECT_EQ(outcome(Loss::malformed_records), std::pair(2UL, 10UL));
+}
+
+TEST_F(FaultyProgram, MeasuresNeedAnInstrumentOfAProcess) {
+  writer.add(Measure{scene.thread, 5});
+  writer.add(Mark{add_kernel("gemm"), no_name, no_name, 5});
+  writer.add(Measure{add_track(scene, {TrackKind::instrument, scene.thread, "", 4}), 5});
+  writer.add(Measure{add_track(scene, {TrackKind::instrument, scene.process, "", 5}), 5});
+  EXPECT_EQ(outcome(Loss::malformed_records), std::pair(0UL, 6UL));
+}
+
+TEST_F(FaultyProgram, TextsPastTheirLimitsAreCut) {
+  const std::string text(2'000, 'x');
+  writer.add(Measure{add_kernel("gemm"), 5, {.info = text}});
+  writer.add(Mark{scene.thread, no_name, no_name, 5, {{text, text}}});
+  writer.add(Mark{scene.thread, no_name, no_name, 5, {limits::properties + 1, {"n", true}}});
+  EXPECT_EQ(outcome(Loss::names_cut), std::pair(3UL, 4UL));
+}
+
+TEST_F(FaultyProgram, LongNamesAreWholeUntilTheyFillTheirPool) {
+  const std::string name(65'536, 'k');
+  writer.add(Measure{add_kernel(name), 5});
+  writer.checkpoint({});
+  EXPECT_NE(replay(file).lines.back().find(name), std::string::npos);
+  for (int more = 0; more < 383; ++more) add_kernel(name);
+  EXPECT_EQ(scene.losses, Losses{});
+  EXPECT_EQ(scene.catalog.tracks[add_kernel(name)].name, "(other)");
+  EXPECT_EQ(scene.losses[Loss::names_over_limit], 1);
 }
 
 TEST(LaterFormat, IsRefused) {

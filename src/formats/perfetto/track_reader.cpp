@@ -77,7 +77,7 @@ void read_ours(pbf_reader message, Parsed& parsed) {
     switch (message.tag_and_type()) {
       case varint(kind): track.kind = static_cast<TrackKind>(message.get_uint32() & 0xff); break;
       case varint(number): track.number = message.get_int64(); break;
-      case bytes(name): track.name = short_text(message); break;
+      case bytes(name): track.name = get_text(message).substr(0, limits::name_bytes + 1); break;
       case bytes(identity): track.identity = short_text(message); break;
       case varint(capacity_bytes): track.capacity_bytes = message.get_uint64(); break;
       case varint(first_lane_uuid): parsed.first_lane_uuid = message.get_uint64(); break;
@@ -130,6 +130,7 @@ void TrackReader::read_descriptor(pbf_reader message, Sequence& sequence) {
   const std::size_t* known = by_uuid_.find(parsed.uuid);
   if (!known) {
     losses_.add(parsed.errors);
+    names_.fit(parsed.track, losses_);
     add(parsed.uuid, {std::move(parsed.track), parsed.parent_uuid, parsed.first_lane_uuid});
     return;
   }
@@ -137,6 +138,7 @@ void TrackReader::read_descriptor(pbf_reader message, Sequence& sequence) {
   if (first.is_placeholder) {
     losses_.add(parsed.errors);
     losses_.add(Loss::late_records);
+    names_.fit(parsed.track, losses_);
     if (first.id) tracks_.rename(*first.id, parsed.track.name);
     first = {std::move(parsed.track), parsed.parent_uuid, parsed.first_lane_uuid, first.id};
     return;
@@ -144,8 +146,8 @@ void TrackReader::read_descriptor(pbf_reader message, Sequence& sequence) {
   if (first.track.dimensions != parsed.track.dimensions) {
     return losses_.add(Loss::conflicting_reservation);
   }
-  if (parsed.track.name.empty()) return;
-  first.track.name = parsed.track.name;
+  if (parsed.track.name.empty() || first.track.kind == TrackKind::instrument) return;
+  first.track.name = parsed.track.name.substr(0, limits::track_name_bytes);
   if (first.id) tracks_.rename(*first.id, parsed.track.name);
 }
 
@@ -163,8 +165,9 @@ std::optional<std::size_t> TrackReader::find_or_reserve(std::uint64_t uuid) {
   return known ? *known : add(uuid, {.is_placeholder = true});
 }
 
-// A track that breaks the rules in model/tracks.h becomes a plain one, which takes no samples.
-void TrackReader::check_sensors(Track& track) {
+// A track that breaks the rules in model/tracks.h becomes a plain one, which takes no samples
+// and no measures.
+void TrackReader::check_place(Track& track) {
   const Track& parent = tracks_[track.parent];
   bool is_sound = true;
   if (holds_sensors(track.kind)) {
@@ -177,6 +180,9 @@ void TrackReader::check_sensors(Track& track) {
     is_sound = holds_sensors(parent.kind) && use < sensor_use_keys.size() &&
                static_cast<std::uint64_t>(track.number) < sensor_types.size() &&
                (use == 0 || !std::exchange(sensor_uses_[pair_key(track.parent, use)], true));
+  } else if (track.kind == TrackKind::instrument) {
+    is_sound = parent.kind == TrackKind::process &&
+               static_cast<std::uint64_t>(track.number) < instrument_kind_names.size();
   }
   if (is_sound) return;
   track.kind = TrackKind::ranges;
@@ -196,7 +202,7 @@ TrackId TrackReader::resolve(Described& described, std::size_t depth) {
   if (id == no_track) {
     Track track = described.track;
     track.parent = other(described.parent_uuid);
-    check_sensors(track);
+    check_place(track);
     id = tracks_.add(std::move(track), losses_);
   }
   described.id = id;

@@ -38,10 +38,11 @@ class TrackReader {
   std::optional<std::size_t> find_or_reserve(std::uint64_t uuid);
   std::optional<std::size_t> add(std::uint64_t uuid, Described described);
   TrackId resolve(Described& described, std::size_t depth = 0);
-  void check_sensors(Track& track);
+  void check_place(Track& track);
 
   Tracks& tracks_;
   Losses& losses_;
+  TrackNames names_;
   std::deque<Described> described_;
   FlatMap<std::size_t> by_uuid_;
   FlatMap<bool> sensor_uses_;  // By device and use.

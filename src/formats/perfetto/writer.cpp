@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/perfetto/measures.h"
+#include "formats/perfetto/properties.h"
 #include "model/bounds.h"
 
 namespace wattline::perfetto {
@@ -171,14 +173,16 @@ void Writer::add(const SpanEnd& record) {
   if (!sequence) return;
   Event event(event::end);
   if (record.unfinished) add_flag(*sequence, event, Argument::unfinished);
+  if (record.continues) add_flag(*sequence, event, Argument::continues);
   chunk_.add_event(*sequence, record.time, event);
 }
 
 void Writer::add(const Mark& record) {
   SequenceWriter* sequence = sequence_of(record.track);
   if (!sequence) return;
-  chunk_.add_event(*sequence, record.time,
-                   named(*sequence, event::instant, record.name, mark_category, record.domain));
+  const Event event = named(*sequence, event::instant, record.name, mark_category, record.domain);
+  if (record.properties.empty()) return chunk_.add_event(*sequence, record.time, event);
+  chunk_.add_event(*sequence, record.time, event, as_annotations(record.properties));
 }
 
 void Writer::add(const SpanTotal& record) {
@@ -188,6 +192,29 @@ void Writer::add(const SpanTotal& record) {
   write_packet(chunk_.packets(),
                StoredTotal{descriptors_.uuid(record.process), catalog_->names[record.name],
                            catalog_->names[record.domain], record.count, record.total_ns});
+}
+
+// A process's instruments share its sequence, since each has at most one record in a chunk.
+void Writer::add(const Measure& record) {
+  SequenceWriter* sequence = sequence_of(catalog_->tracks.process_of(record.track));
+  if (!sequence) return;
+  declare(record.track);
+  const std::uint64_t uuid = descriptors_.uuid(record.track);
+  const std::string message = encode_measure(record, uuid, [&](NameId name) -> std::uint32_t {
+    if (name == no_name) return 0;
+    return chunk_.intern(*sequence, Interned::name, name,
+                         [&] { return std::string_view(catalog_->names[name]); });
+  });
+  write_measure_packet(chunk_.packets(), sequence->id, message);
+
+  const Track& track = catalog_->tracks[record.track];
+  const Measurement& measured = record.measurement;
+  const bool is_gauge = track.number == static_cast<std::int64_t>(InstrumentKind::gauge);
+  if (!is_drawn_as_counter(track) || (is_gauge && !measured.gauge)) return;
+  Event event(event::counter);
+  event.add(event::track_uuid, uuid);
+  event.add_real(event::double_counter_value, is_gauge ? *measured.gauge : measured.sum.value());
+  chunk_.add_event(*sequence, record.time, event);
 }
 
 void Writer::add(const Call& record) {

@@ -19,6 +19,7 @@ class Writer final : public RecordSink {
   void add(const SpanEnd& record) override;
   void add(const Mark& record) override;
   void add(const SpanTotal& record) override;
+  void add(const Measure& record) override;
   void add(const Call& record) override;
   void add(const Work& record) override;
   void add(const MemoryChange& record) override;

@@ -88,15 +88,16 @@ void add_idleness(const Summary& summary, Findings& found) {
   found.push_back(text);
 }
 
-void add_top_kernel(const Summary& summary, Findings& found) {
-  const Tally all = summary.all_kernels();
+template <typename Totals>
+void add_top_kernel(const Table<Totals>& kernels, Tally all, std::string_view whole,
+                    Findings& found) {
   if (all.total_ns == 0) return;
   // With groups, one kernel has several rows, which the table holds side by side.
   std::string_view top_name;
   std::string_view name;
   Tally top;
   Tally sum;
-  for (const auto& [key, totals] : summary.kernels) {
+  for (const auto& [key, totals] : kernels) {
     if (std::exchange(name, key.name.str()) != key.name.str()) sum = {};
     sum.merge({totals.times.count(), totals.times.total()});
     if (sum.total_ns > top.total_ns) {
@@ -105,8 +106,16 @@ void add_top_kernel(const Summary& summary, Findings& found) {
     }
   }
   found.push_back(fmt::format(
-      "{} took {} of kernel time: {} in {}.", fit(short_name(top_name), name_columns),
-      share(top.total_ns, all.total_ns), duration(top.total_ns), counted(top.count, "run")));
+      "{} took {} of {}: {} in {}.", fit(short_name(top_name), name_columns),
+      share(top.total_ns, all.total_ns), whole, duration(top.total_ns), counted(top.count, "run")));
+}
+
+void add_recorded_failures(const Summary& summary, Findings& found) {
+  std::uint64_t failed = 0;
+  for (const auto& [key, totals] : summary.recorded_kernels) accumulate(failed, totals.use.failed);
+  if (failed == 0) return;
+  found.push_back(fmt::format("The program recorded {} of its {} as failed.", number(failed),
+                              counted(summary.all_recorded_kernels().count, "kernel run")));
 }
 
 void add_pageable_copies(const Summary& summary, Findings& found) {
@@ -118,8 +127,9 @@ void add_pageable_copies(const Summary& summary, Findings& found) {
   }
   if (pageable_ns == 0 || pageable_ns < all_ns / 25) return;
   found.push_back(fmt::format(
-      "Copies to or from pageable memory took {}, {} of all GPU work. Pinned memory is faster.",
-      duration(pageable_ns), share(pageable_ns, all_ns)));
+      "Copies to or from pageable memory took {}, {} of all {}GPU work. Pinned memory is faster.",
+      duration(pageable_ns), share(pageable_ns, all_ns),
+      summary.recorded_kernels.empty() ? "" : "traced "));
 }
 
 void add_memory_pressure(const Summary& summary, Findings& found) {
@@ -141,13 +151,19 @@ std::vector<std::string> findings(const Summary& summary) {
   Findings found;
   add_caveats(summary, found);
   add_failures(summary, found);
+  add_recorded_failures(summary, found);
   std::ranges::move(condition_findings(summary), std::back_inserter(found));
   add_idleness(summary, found);
-  add_top_kernel(summary, found);
+  const bool has_recorded = !summary.recorded_kernels.empty();
+  add_top_kernel(summary.kernels, summary.all_kernels(),
+                 has_recorded ? "traced kernel time" : "kernel time", found);
+  add_top_kernel(summary.recorded_kernels, summary.all_recorded_kernels(),
+                 "the kernel time that the program recorded", found);
   add_pageable_copies(summary, found);
   add_memory_pressure(summary, found);
   const bool is_log = !summary.sources.empty() && summary.sources[0].source.origin == meter_origin;
-  if (found.empty() && summary.kernels.empty() && summary.transfers.empty() && !is_log) {
+  if (found.empty() && summary.kernels.empty() && !has_recorded && summary.transfers.empty() &&
+      !is_log) {
     found.emplace_back(summary.sources.empty() || summary.sources.front().window.is_everything()
                            ? "The input holds no GPU work."
                            : "No GPU work began in that window.");

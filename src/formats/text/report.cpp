@@ -9,6 +9,7 @@
 #include "formats/text/energy.h"
 #include "formats/text/findings.h"
 #include "formats/text/heading.h"
+#include "formats/text/instruments.h"
 #include "formats/text/labels.h"
 #include "formats/text/layout.h"
 #include "formats/text/short_name.h"
@@ -30,7 +31,8 @@ class Report {
     std::string found;
     for (const std::string& finding : findings(summary_)) found += paragraph(finding, "  * ");
     return heading(summary_) + section("Findings", found) + section("Devices", devices()) +
-           kernels() + section("Ranges", spans()) + section("Copies and memsets", transfers()) +
+           kernels() + recorded_kernel_sections(summary_, tables_) + section("Ranges", spans()) +
+           metric_sections(summary_, tables_) + section("Copies and memsets", transfers()) +
            energy_sections(summary_, rows_) +
            section("Longest throttling", throttling_grid(summary_, (rows_ + 2) / 3)) +
            section("Longest idle gaps", gaps()) + section("Failures", failures()) + "\n" +
@@ -104,15 +106,19 @@ class Report {
 
   [[nodiscard]] std::string spans() const {
     if (summary_.spans.empty()) return "";
-    const auto cells_of = [](const RowKey& key, const SpanTotals& totals) -> Cells {
+    bool has_marks = false;
+    const auto cells_of = [&](const RowKey& key, const SpanTotals& totals) -> Cells {
       const Tally& host = totals.host;
-      const Tally& launched = totals.kernels;
+      const Tally& launched = totals.traced_or_recorded();
+      const bool is_marked = !summary_.kernels.empty() && launched != totals.kernels;
+      has_marks = has_marks || is_marked;
       return {span_name(key), host.count > 0 ? duration(host.total_ns) : "-", number(host.count),
-              launched.count > 0 ? duration(launched.total_ns) : "-",
-              launched.count > 0 ? number(launched.count) : "-"};
+              launched.count > 0 ? (is_marked ? "*" : "") + duration(launched.total_ns) : "-",
+              launched.count > 0 ? figure(static_cast<double>(launched.count)) : "-"};
     };
     std::string out = tables_.render(
         summary_.spans, {"Name", "Host time", "Count", "Kernel time", "Kernels"}, cells_of);
+    if (has_marks) out += paragraph("*: as the program recorded it. The rest was traced.", "  ");
     std::uint64_t outside = 0;
     for (const auto& [key, totals] : summary_.kernels) {
       outside += totals.times.count();
@@ -120,11 +126,14 @@ class Report {
     }
     if (outside == 0) return out;
     const std::uint64_t unlinked = summary_.kernels_without_launch;
-    return out + paragraph("In no range: " + counted(outside, "kernel") +
-                               (unlinked == 0
-                                    ? "."
-                                    : ", " + number(unlinked) + " of them with an unknown launch."),
-                           "  ");
+    return out +
+           paragraph(
+               "In no range: " +
+                   counted(outside,
+                           summary_.recorded_kernels.empty() ? "kernel" : "traced kernel") +
+                   (unlinked == 0 ? "."
+                                  : ", " + number(unlinked) + " of them with an unknown launch."),
+               "  ");
   }
 
   [[nodiscard]] std::string transfers() const {

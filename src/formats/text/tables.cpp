@@ -1,6 +1,5 @@
 #include "formats/text/tables.h"
 
-#include "formats/text/short_name.h"
 #include "formats/text/units.h"
 
 namespace wattline::text {
@@ -14,23 +13,21 @@ std::string span_name(const RowKey& key) {
   return (domain.empty() ? "" : domain + ": ") + key.name.str();
 }
 
-std::vector<std::string> Tables::kernel_names(const Ranking<KernelTotals>& ranking) const {
-  std::vector<std::string_view> names;
-  for (const auto* row : first_of(ranking, rows_)) names.emplace_back(row->first.name.str());
-  return short_names(names);
-}
-
 std::string Tables::remainder(std::size_t all) const {
   return all <= rows_ ? "" : "  and " + number(all - rows_) + " more (--top N shows them)\n";
 }
 
-// A row's name, after its values of the dimensions that its table has.
+// A row's name, after its values of the dimensions that its table has, and its own.
 std::string Tables::label(const RowKey& key, const std::string& name,
                           const std::vector<std::size_t>& missing) const {
   std::string group;
   for (std::size_t at = 0; at < key.group.size(); ++at) {
     if (std::ranges::count(missing, at) > 0) continue;
     group += (group.empty() ? "[" : " ") + dimension_label(summary_.grouped_by[at], key.group[at]);
+  }
+  for (const Dimension& own : key.own) {
+    if (std::ranges::count(summary_.grouped_by, own.name) > 0) continue;
+    group += (group.empty() ? "[" : " ") + dimension_label(own.name, own);
   }
   return group + (group.empty() ? "" : "] ") + (name.empty() ? "(unnamed)" : name);
 }

@@ -8,6 +8,7 @@
 
 #include "formats/text/labels.h"
 #include "formats/text/layout.h"
+#include "formats/text/short_name.h"
 #include "model/report_notes.h"
 
 namespace wattline::text {
@@ -48,7 +49,12 @@ class Tables {
   }
 
   // For the rows that will be shown.
-  [[nodiscard]] std::vector<std::string> kernel_names(const Ranking<KernelTotals>& ranking) const;
+  template <typename Row>
+  [[nodiscard]] std::vector<std::string> kernel_names(const std::vector<Row>& ranking) const {
+    std::vector<std::string_view> names;
+    for (const auto* row : first_of(ranking, rows_)) names.emplace_back(row->first.name.str());
+    return short_names(names);
+  }
 
   // Says how many of so many rows are not shown, if any.
   [[nodiscard]] std::string remainder(std::size_t all) const;

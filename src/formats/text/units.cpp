@@ -65,6 +65,14 @@ std::string significant(double value) {
   return fmt::format("{:.{}f}", value, std::clamp(2 - magnitude, 0, 12));
 }
 
+std::string figure(double value) {
+  const double whole = std::round(std::abs(value));
+  if (whole >= 1e12 || (whole < 1'000 && whole != std::abs(value))) {
+    return fmt::format("{:.4g}", value);
+  }
+  return (value < 0 ? "-" : "") + number(static_cast<std::uint64_t>(whole));
+}
+
 std::string exact_joules(double energy) {
   if (energy < 100 || energy >= 1e6) return joules(energy);
   const auto tenths = static_cast<std::uint64_t>(std::llround(10 * energy));

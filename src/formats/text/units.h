@@ -19,6 +19,9 @@ std::string joules(double energy);                                // "1.31 kJ"
 std::string watts(double power);                                  // "59.2 W"
 std::string significant(double value);                            // "0.000364"
 
+// At most 16 columns, whatever a program measured: "20,002", "-0.3333", "1.845e+19".
+std::string figure(double value);
+
 // To a tenth of a joule, so that it can be checked against the meter: "1,308.9 J".
 std::string exact_joules(double energy);
 

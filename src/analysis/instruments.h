@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+
+#include "analysis/series.h"
+
+namespace wattline::analysis {
+
+// Keeps the last measure of each of a source's instruments, and makes rows of them at its end.
+class Instruments {
+ public:
+  explicit Instruments(const Catalog& catalog) : catalog_(catalog) {}
+
+  // One that memory has no room for is counted, and the one before it stays.
+  void add(const Measure& measure, Losses& losses);
+
+  // Fills in the recorded kernels and the metrics of `part`, and credits the ranges.
+  void finish(Grouping& groups, SeriesTable<SpanTotals>& spans, Summary& part, Losses& losses);
+
+ private:
+  const Catalog& catalog_;
+  std::map<TrackId, Measure> last_;
+  std::size_t held_bytes_ = 0;
+};
+
+}  // namespace wattline::analysis

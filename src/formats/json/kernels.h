@@ -1,0 +1,13 @@
+#pragma once
+
+#include "formats/json/values.h"
+#include "model/summary.h"
+
+namespace wattline::json {
+
+enum class Nesting : std::uint8_t { flat, nested };
+
+// The traced and the recorded kernels, which have the same keys, with the most time first.
+Json kernel_rows(const Summary& summary, Nesting nesting);
+
+}  // namespace wattline::json

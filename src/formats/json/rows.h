@@ -1,0 +1,31 @@
+// What the rows of every table share.
+#pragma once
+
+#include "formats/json/values.h"
+#include "model/summary.h"
+
+namespace wattline::json {
+
+inline Json value_of(const Dimension& dimension) {
+  return std::visit([](const auto& value) { return Json(value); }, dimension.value);
+}
+
+// `describe` gives the rest of a row, from its key and totals.
+template <typename Totals, typename Describe>
+Json rows_of(const Summary& summary, const Table<Totals>& table, Describe describe) {
+  Json rows = Json::array();
+  for (const auto* entry : ranked(table)) {
+    const auto& [key, totals] = *entry;
+    Json row{{"name", key.name.str()}, {"dimensions", Json::object()}};
+    for (std::size_t at = 0; at < key.group.size(); ++at) {
+      const std::optional<Dimension>& dimension = key.group[at];
+      row["dimensions"][summary.grouped_by[at]] = dimension ? value_of(*dimension) : Json();
+    }
+    for (const Dimension& own : key.own) row["dimensions"][own.name] = value_of(own);
+    row.update(describe(key, totals));
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+}  // namespace wattline::json
