@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(wattline VERSION 0.1.0 LANGUAGES C CXX)
+project(wattline VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "A flight recorder and energy meter for GPU programs")
 
 option(WATTLINE_TESTS "Build the tests, their programs and the fake drivers" OFF)
 option(WATTLINE_BENCH "Build the benchmarks" OFF)
@@ -8,6 +9,7 @@ option(WATTLINE_PYTHON "Build the Python package" OFF)
 option(WATTLINE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 set(WATTLINE_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
+include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
@@ -20,7 +22,10 @@ endforeach()
 
 if(WATTLINE_PYTHON)
   add_subdirectory(python)
+  add_subdirectory(src/shim)
 endif()
+include(cmake/Install.cmake)
+
 if(WATTLINE_EXAMPLES OR WATTLINE_TESTS OR WATTLINE_BENCH)
   add_subdirectory(examples)
 endif()

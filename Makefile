@@ -1,31 +1,40 @@
 # Every target does its own set-up. CONTRIBUTING.md says what each is for.
-.PHONY: build demo test lint format sanitize fuzz bench gpu-bundle clean everything check-tools
+.PHONY: build demo test test-packages test-frameworks lint format sanitize fuzz bench gpu-bundle
+.PHONY: wheel wheels sdist abi-baseline clean
+.PHONY: configure everything check-tools package-tools sanitized-builds
+.DEFAULT_GOAL := build
 .NOTPARALLEL:
 
 FUZZ_SECONDS ?= 20
 PYTHON := .venv/bin/python
-SOURCES = $(shell find include src tests bench examples -name '*.cpp' -o -name '*.c' -o -name '*.h' -o -name '*.hpp')
+THREADED_TESTS := channel collector sensors
+PRINT_SITE := import sysconfig; print(sysconfig.get_path("purelib"))
+SOURCES = $(shell find include python src tests bench examples -name '*.cpp' -o -name '*.c' -o -name '*.h' -o -name '*.hpp')
 
-# Lets a second checkout reuse the first one's compiled objects.
-export CCACHE_BASEDIR := $(CURDIR)
-export CCACHE_NOHASHDIR := true
-
-build:
+configure:
 	@scripts/setup.sh build
 	@cmake --preset release --log-level=WARNING >/dev/null
-	@cmake --build build --target wattline
+
+# The path is relative, so that it holds when the checkout moves.
+build: configure
+	@cmake --build build --target wattline wattline_python
+	@echo ../../../../build/python >"$$($(PYTHON) -c '$(PRINT_SITE)')/wattline.pth"
 
 everything: build
 	@scripts/setup.sh test
 	@cmake --build build
 
-check-tools: build
+check-tools: configure
 	@scripts/setup.sh test
 	@scripts/setup.sh check
 
+package-tools:
+	@scripts/setup.sh build
+	@scripts/setup.sh package
+
 # The CUPTI that came with NVIDIA's headers serves a machine that has only the driver.
-demo: build
-	@cmake --build build --target demo
+demo: configure
+	@cmake --build build --target wattline demo
 	@LD_LIBRARY_PATH="$${LD_LIBRARY_PATH:+$$LD_LIBRARY_PATH:}$(CURDIR)/.cache/nvidia/nvidia/cu13/lib" \
 	  build/bin/wattline run -o build/demo.pftrace -- build/examples/demo
 
@@ -33,8 +42,28 @@ test: everything
 	ctest --test-dir build --output-on-failure -j2
 	$(PYTHON) -m pytest
 
+test-packages: everything wheel sdist
+	$(PYTHON) -m pytest -m packages
+
+test-frameworks: everything
+	@scripts/setup.sh frameworks
+	.cache/frameworks/bin/python -m pytest tests/test_python_frameworks.py
+
+wheel: package-tools
+	scripts/wheels.sh python3
+
+wheels: package-tools
+	scripts/wheels.sh
+
+sdist: package-tools
+	.venv/bin/pyproject-build --sdist
+
+abi-baseline: build
+	@scripts/setup.sh test
+	$(PYTHON) scripts/abi.py --update
+
 lint: check-tools
-	clang-format-19 --dry-run --Werror $(SOURCES)
+	@clang-format-19 --dry-run --Werror $(SOURCES)
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
@@ -42,21 +71,23 @@ lint: check-tools
 	scripts/tidy.sh
 
 format: check-tools
-	clang-format-19 -i $(SOURCES)
+	@clang-format-19 -i $(SOURCES)
 	.venv/bin/ruff format
 
-sanitize: check-tools
+sanitized-builds: check-tools
 	cmake --preset asan >/dev/null
 	cmake --build build/asan
+	cmake --preset tsan >/dev/null
+	cmake --build build/tsan --target $(THREADED_TESTS:=_test)
+
+sanitize: sanitized-builds
 	ctest --test-dir build/asan --output-on-failure -j2
 	WATTLINE_BUILD=build/asan $(PYTHON) -m pytest -m sanitized
-	cmake --preset tsan >/dev/null
-	cmake --build build/tsan --target channel_test collector_test sensors_test
-	ctest --test-dir build/tsan --output-on-failure -R '^(channel|collector|sensors)$$'
+	ctest --test-dir build/tsan --output-on-failure -j2 -R "^($$(echo $(THREADED_TESTS) | tr ' ' '|'))$$"
 
 fuzz: check-tools
-	cmake --preset fuzz >/dev/null
-	cmake --build build/fuzz --target fuzzers
+	cmake --preset asan >/dev/null
+	cmake --build build/asan --target fuzzers
 	scripts/fuzz.sh $(FUZZ_SECONDS)
 
 bench: everything
@@ -66,4 +97,4 @@ gpu-bundle: everything
 	scripts/gpu_bundle.sh
 
 clean:
-	rm -rf build dist
+	rm -rf build build-wheel dist

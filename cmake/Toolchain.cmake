@@ -1,4 +1,8 @@
 # Compiler settings that every target shares.
+if(NOT CMAKE_BUILD_TYPE AND NOT WATTLINE_SANITIZE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -14,7 +18,9 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  # These settings let another checkout, or a wheel's build, reuse the compiled objects.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=true ${CCACHE})
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
@@ -23,12 +29,12 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 add_link_options(LINKER:--gc-sections)
 
+# These builds need clang. Optimising them costs more time to compile than it saves to run, except
+# in what tests/fuzz picks out.
 if(WATTLINE_SANITIZE)
   add_compile_options(-fsanitize=${WATTLINE_SANITIZE} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=${WATTLINE_SANITIZE})
+                      -fno-omit-frame-pointer -g1)
+  # A program in C needs the C++ part of the runtime too, for the library that it loads.
+  add_link_options(-fsanitize=${WATTLINE_SANITIZE} -fsanitize-link-c++-runtime -fuse-ld=lld)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
-endif()
-if(WATTLINE_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()

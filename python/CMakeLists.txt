@@ -1,9 +1,3 @@
-if(NOT Python_EXECUTABLE AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
-  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
-endif()
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(nanobind CONFIG REQUIRED HINTS ${PROJECT_SOURCE_DIR}/.cache/nanobind/nanobind/cmake)
-
 set(package ${PROJECT_BINARY_DIR}/python/wattline)
 
 nanobind_add_module(wattline_python NB_DOMAIN wattline NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS

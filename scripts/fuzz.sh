@@ -10,7 +10,7 @@ mkdir -p $corpus/{channel,meter,perfetto,pytorch}
 
 for target in channel meter perfetto pytorch; do
   log=build/fuzz/$target.log
-  if ! "build/fuzz/tests/fuzz/${target}_fuzzer" -seed=1 -max_total_time="$seconds" -timeout=20 \
+  if ! "build/asan/tests/fuzz/${target}_fuzzer" -seed=1 -max_total_time="$seconds" -timeout=20 \
     -max_len=16384 -artifact_prefix=build/fuzz/ "$corpus/$target" >"$log" 2>&1; then
     tail -n 60 "$log"
     exit 1

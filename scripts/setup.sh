@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what one kind of work needs on Debian 12, and does nothing if it is all there.
-#   scripts/setup.sh build|test|check
+#   scripts/setup.sh build|test|package|check|frameworks
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -22,15 +22,15 @@ install_packages() {
   "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-# Installs requirements/NAME.txt into the virtual environment, or alone into .cache/NAME.
+# Installs requirements/NAME.txt into a virtual environment, or alone into another folder.
 install_requirements() {
-  local name=$1 place=$2
+  local name=$1 place=$2 venv=${3:-.venv}
   local stamp=$place/$name.installed
-  [[ -x .venv/bin/pip ]] || python3 -m venv .venv
+  [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
   cmp -s "requirements/$name.txt" "$stamp" && return
   local options=()
-  [[ $place == .venv ]] || options=(--no-deps --upgrade --target "$place")
-  .venv/bin/pip install --quiet --disable-pip-version-check "${options[@]}" \
+  [[ $place == "$venv" ]] || options=(--no-deps --upgrade --target "$place")
+  "$venv/bin/pip" install --quiet --disable-pip-version-check "${options[@]}" \
     -r "requirements/$name.txt"
   cp "requirements/$name.txt" "$stamp"
 }
@@ -45,16 +45,23 @@ case ${1:-} in
     install_requirements nanobind .cache/nanobind
     ;;
   test)
-    install_packages clpeak nodejs time
+    install_packages clpeak nodejs pkgconf time
     install_requirements test .venv
     install_requirements perfetto .cache/perfetto
     ;;
+  package)
+    install_packages git
+    install_requirements package .venv
+    ;;
+  frameworks)
+    install_requirements frameworks .cache/frameworks .cache/frameworks
+    ;;
   check)
-    install_packages clang-19 clang-format-19 clang-tidy-19 git libclang-rt-19-dev shellcheck
+    install_packages clang-19 clang-format-19 clang-tidy-22 git libclang-rt-19-dev lld-19 shellcheck
     install_requirements lint .venv
     ;;
   *)
-    echo "usage: $0 build|test|check" >&2
+    echo "usage: $0 build|test|package|check|frameworks" >&2
     exit 2
     ;;
 esac

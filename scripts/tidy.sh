@@ -6,5 +6,7 @@ cd "$(dirname "$0")/.."
 
 # A target is one generated file that includes its sources.
 sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/compile_commands.json | grep -F -- "${1:-}" |
-  xargs -d '\n' -P "$(nproc)" -n 1 clang-tidy-19 -p build --quiet 2>&1 |
-  { grep -v 'warnings\? generated\.$' || true; }
+  xargs -d '\n' -P "$(nproc)" -n 1 clang-tidy-22 -p build --quiet
+
+# The C headers are linted as C, where nothing asks for `using` or nullptr.
+clang-tidy-22 --quiet --header-filter=. include/wattline/wattline.h -- -xc -std=c99 -Iinclude

@@ -6,6 +6,8 @@ wattline_layer(cli
        format_csv health sensors
   PRIVATE fmt::fmt-header-only opencl_headers ${CMAKE_DL_LIBS}
   TESTS arguments_test.cpp)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+target_compile_definitions(cli PRIVATE WATTLINE_BIN_TO_LIB="${bin_to_lib}")
 
 add_executable(wattline main.cpp)
 set_target_properties(wattline PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -1,8 +1,25 @@
+# The fuzzers share the AddressSanitizer build with the tests. Only the layers that they reach are
+# optimised and report their coverage. No fuzzer reads a sensor.
+function(wattline_instrument target)
+  get_target_property(type ${target} TYPE)
+  if(NOT type MATCHES "STATIC_LIBRARY|EXECUTABLE" OR target STREQUAL sensors)
+    return()
+  endif()
+  target_compile_options(${target} PRIVATE -O1 -fsanitize=fuzzer-no-link)
+  get_target_property(libraries ${target} LINK_LIBRARIES)
+  foreach(library IN LISTS libraries)
+    if(TARGET ${library})
+      wattline_instrument(${library})
+    endif()
+  endforeach()
+endfunction()
+
 add_custom_target(fuzzers)
 function(wattline_fuzzer name)
   add_executable(${name}_fuzzer ${name}_fuzzer.cpp)
   target_link_libraries(${name}_fuzzer PRIVATE ${ARGN} analysis format_perfetto_reader format_text)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  wattline_instrument(${name}_fuzzer)
   add_dependencies(fuzzers ${name}_fuzzer)
 endfunction()
 
