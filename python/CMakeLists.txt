@@ -1,11 +1,13 @@
 set(package ${PROJECT_BINARY_DIR}/python/wattline)
 
 nanobind_add_module(wattline_python NB_DOMAIN wattline NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
+  native/base.cpp native/kernels.cpp native/metrics.cpp native/span.cpp native/timeline.cpp
   native/convert.cpp native/devices.cpp native/module.cpp native/telemetry.cpp)
 target_link_libraries(wattline_python PRIVATE wattline_library)
 # The process may hold an older libstdc++ already, as in a conda environment.
 target_link_options(wattline_python PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
-target_compile_options(wattline_python PRIVATE -fno-plt)
+target_compile_options(wattline_python PRIVATE -fno-plt
+  $<$<BOOL:${NB_HAS_MTLS_GNU2}>:-mtls-dialect=gnu2>)
 set_target_properties(wattline_python PROPERTIES
   OUTPUT_NAME _native
   LIBRARY_OUTPUT_DIRECTORY ${package}

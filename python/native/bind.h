@@ -5,6 +5,11 @@
 
 namespace wattline::python {
 
+void bind_base(nb::module_& module);
+void bind_span(nb::module_& module);
+void bind_timeline(nb::module_& module);
+void bind_metrics(nb::module_& module);
+void bind_kernels(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_telemetry(nb::module_& module);
 

@@ -21,17 +21,24 @@ bool is_bool(nb::handle value) {
   return std::strcmp(type, "numpy.bool") == 0 || std::strcmp(type, "numpy.bool_") == 0;
 }
 
+// A tensor offers __index__ whatever it holds, so only a trial tells.
 bool is_integer(nb::handle value) {
-  return PyLong_CheckExact(value.ptr()) || (PyIndex_Check(value.ptr()) && !is_bool(value));
+  if (PyLong_CheckExact(value.ptr())) return true;
+  if (!PyIndex_Check(value.ptr()) || is_bool(value)) return false;
+  if (nb::steal(PyNumber_Index(value.ptr())).is_valid()) return true;
+  if (!PyErr_ExceptionMatches(PyExc_Exception)) throw nb::python_error();
+  PyErr_Clear();
+  return false;
 }
 
 bool is_real(nb::handle value) {
   if (PyFloat_Check(value.ptr()) || PyLong_CheckExact(value.ptr())) return true;
   const PyNumberMethods* number = Py_TYPE(value.ptr())->tp_as_number;
-  return number && (number->nb_float || number->nb_index) && !is_bool(value);
+  return number && (number->nb_float || number->nb_index) && !is_bool(value) &&
+         !PyUnicode_Check(value.ptr());
 }
 
-// Arrays and tensors offer every conversion, and refuse those that do not fit their contents.
+// An array offers __float__ whatever its size.
 [[noreturn]] void fail_conversion(nb::handle value, const char* argument, const char* expected) {
   if (!PyErr_ExceptionMatches(PyExc_Exception)) throw nb::python_error();
   const bool is_too_large = PyErr_ExceptionMatches(PyExc_OverflowError);

@@ -1,18 +1,58 @@
 """A flight recorder and energy meter for GPU programs."""
 
-from wattline._native import __version__ as __version__
+import os as _os
+
+from wattline._native import (
+    Counter,
+    Gauge,
+    Histogram,
+    Info,
+    Kernel,
+    Launch,
+    Span,
+    Timer,
+    Timing,
+    Track,
+    __version__,
+    all_kernel_metrics,
+    counter,
+    device,
+    event,
+    gauge,
+    histogram,
+    info,
+    kernel,
+    kernels,
+    launch,
+    level,
+    losses,
+    mark,
+    now,
+    prometheus_text,
+    reset_kernel_metrics,
+    set_level,
+    span,
+    step,
+    timer,
+    track,
+)
+from wattline._recorder import Recorder
 
 # Modules that need enum, dataclasses, typing or the like are imported on first use, since each of
 # those takes longer than all of this package. `_LAZY` and the imports below list the same names.
 _LAZY: dict[str, tuple[str, ...]] = {
     "_devices": (),
-    "_level": (),
+    "_level": ("Level",),
+    "_report": ("Record", "read"),
+    "_snapshots": ("Distribution", "KernelMetrics"),
     "_telemetry": (),
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    pass
+    from wattline._level import Level
+    from wattline._report import Record, read
+    from wattline._snapshots import Distribution, KernelMetrics
 else:
 
     def __getattr__(name: str) -> object:
@@ -27,4 +67,60 @@ else:
         return sorted({*globals(), *__all__})
 
 
-__all__ = []
+def get_prefix() -> str:
+    """The folder that holds bin, include and lib, for CMAKE_PREFIX_PATH."""
+    return _os.path.dirname(_os.path.abspath(__file__))
+
+
+def get_include() -> str:
+    """The folder of the C and C++ headers."""
+    return _os.path.join(get_prefix(), "include")
+
+
+def _remake(owner: object, function: str, *arguments: object) -> object:
+    """Unpickles a span, a track or a metric by repeating the call that gave it."""
+    return (globals()[function] if owner is None else getattr(owner, function))(*arguments)
+
+
+__all__ = [
+    "Counter",
+    "Distribution",
+    "Gauge",
+    "Histogram",
+    "Info",
+    "Kernel",
+    "KernelMetrics",
+    "Launch",
+    "Level",
+    "Record",
+    "Recorder",
+    "Span",
+    "Timer",
+    "Timing",
+    "Track",
+    "__version__",
+    "all_kernel_metrics",
+    "counter",
+    "device",
+    "event",
+    "gauge",
+    "get_include",
+    "get_prefix",
+    "histogram",
+    "info",
+    "kernel",
+    "kernels",
+    "launch",
+    "level",
+    "losses",
+    "mark",
+    "now",
+    "prometheus_text",
+    "read",
+    "reset_kernel_metrics",
+    "set_level",
+    "span",
+    "step",
+    "timer",
+    "track",
+]

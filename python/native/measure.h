@@ -1,0 +1,72 @@
+// What a `with` block measures, and how that begins and ends.
+#pragma once
+
+#include <algorithm>
+
+#include "names.h"
+#include "wattline/c/kernels.h"
+
+// No public function says whether a context has been entered, and CPython's layout may change.
+#define Py_BUILD_CORE
+#include <internal/pycore_context.h>
+#undef Py_BUILD_CORE
+
+namespace wattline::python {
+
+// The context of the task that runs, or null. asyncio, trio and the like enter a task's own context
+// for each of its turns. The one that a thread gets by setting a variable is never entered.
+inline const void* running_task(const PyThreadState* thread) {
+  const auto* context = reinterpret_cast<const PyContext*>(thread->context);
+  return context && context->ctx_entered ? context : nullptr;
+}
+
+// The task or else the thread.
+inline const void* running_owner() {
+  const PyThreadState* thread = PyThreadState_Get();
+  const void* task = running_task(thread);
+  return task ? task : thread;
+}
+
+struct Measure {
+  enum class Kind : uint32_t { span, timer, kernel };
+
+  Kind kind;
+  uint32_t handle;     // Of the track, which may be null, the histogram or the kernel.
+  wattline_name name;  // A span's. Null until it is needed.
+  PyObject* text;      // The same as a str, which has been checked. Null for the other kinds.
+
+  // Gives what `end` needs: a span or a time, or 0 if nothing is being measured.
+  uint64_t begin() {
+    if (!wattline_is_on()) return 0;
+    if (kind != Kind::span) [[unlikely]] {
+      return wattline_now();
+    }
+    if (name.id == 0) [[unlikely]] {
+      name = wattline_name_of(PyUnicode_AsUTF8(text));
+    }
+    if (handle == 0 && !running_task(PyThreadState_Get())) [[likely]] {
+      return wattline_thread_span_begin(wattline_this_thread, name).id;
+    }
+    const auto task = reinterpret_cast<uintptr_t>(running_owner());
+    return wattline_span_begin_on(name, wattline_track{handle}, task).id;
+  }
+
+  // `raised` is the type of the exception that leaves the block, or None.
+  void end(uint64_t begun, const PyObject* raised) const {
+    if (begun == 0) return;
+    if (kind == Kind::span) [[likely]] {
+      wattline_span_end(wattline_span{begun});
+      return;
+    }
+    // Two processors' counters may differ by a few ticks.
+    const int64_t duration_ns = std::max<int64_t>(wattline_now() - static_cast<int64_t>(begun), 0);
+    if (kind == Kind::timer) {
+      wattline_histogram_record(wattline_histogram{handle}, duration_ns);
+    } else {
+      const bool success = raised == Py_None || raised == PyExc_GeneratorExit;
+      wattline_kernel_record(wattline_kernel{handle}, duration_ns, success);
+    }
+  }
+};
+
+}  // namespace wattline::python

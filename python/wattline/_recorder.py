@@ -1,0 +1,60 @@
+"""Recording from inside a program."""
+
+from __future__ import annotations
+
+import atexit
+import os
+
+from wattline import _native
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from wattline._types import Dimensions, FilePath
+
+
+class Recorder:
+    """Records this process, and those that it forks meanwhile, as `wattline run` would.
+
+    What is None comes from the variables of `wattline run`, or else has that command's default.
+    """
+
+    def __init__(
+        self,
+        path: FilePath | None = None,
+        level: str | None = None,
+        dimensions: Dimensions | None = None,
+        *,
+        sysfs_root: FilePath | None = None,
+        sensor_interval_ns: float | None = None,
+    ) -> None:
+        self._options = _native.RecorderOptions(
+            path, level, dimensions, sysfs_root, sensor_interval_ns
+        )
+        self._handle = 0
+        self._path: str | None = None
+
+    @property
+    def path(self) -> str | None:
+        """The file of the latest recording. None before the first start."""
+        return self._path
+
+    def start(self) -> Recorder:
+        """Begins a new recording. Raises ValueError while this process has one."""
+        self._handle = self._options.start()
+        # The library's own handler does not run when Ctrl-C ends the interpreter.
+        atexit.register(self.stop)
+        self._path = os.fsdecode(_native.recorder_path(self._handle))
+        return self
+
+    def stop(self) -> None:
+        """Completes the file. Does nothing if it is not recording, or in a forked child."""
+        handle, self._handle = self._handle, 0
+        if handle:
+            atexit.unregister(self.stop)
+            _native.stop_recorder(handle)
+
+    def __enter__(self) -> Recorder:
+        return self.start()
+
+    def __exit__(self, *raised: object) -> None:
+        self.stop()

@@ -1,0 +1,121 @@
+"""Reports as plain objects, from the package's own command."""
+
+import json
+import os
+import subprocess
+import warnings
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+from wattline import get_prefix
+from wattline._types import FilePath
+
+
+class Record(dict[str, Any]):
+    """An object of the JSON report: a dict whose keys are attributes too."""
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"no {name!r} among {', '.join(self)}") from None
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
+
+
+def read(
+    path: FilePath | Iterable[FilePath],
+    by: str | Iterable[str] | None = None,
+    *,
+    start: str | int | None = None,
+    end: str | int | None = None,
+    meter: FilePath | None = None,
+    meter_gpus: str | None = None,
+    price_per_kwh: float | None = None,
+    co2_per_kwh: float | None = None,
+) -> Record:
+    """The JSON of `wattline report` for recordings, PyTorch traces or folders of them.
+
+    Each dimension of `by` splits the rows, and is a key of theirs. `start` and `end` are the
+    command's --from and --to; the other arguments are its options of those names.
+    """
+    paths = [_existing(each, "path") for each in _several(path)]
+    if not paths and meter is None:
+        raise ValueError("path must name at least one file")
+    dimensions = [] if by is None else _dimension_names(by)
+    options = [
+        *(f"--by={name}" for name in dimensions),
+        *_option("--from", "start", start, str, Integral),
+        *_option("--to", "end", end, str, Integral),
+        *([] if meter is None else [f"--meter={_existing(meter, 'meter')}"]),
+        *_option("--meter-gpus", "meter_gpus", meter_gpus, str),
+        *_option("--price-per-kwh", "price_per_kwh", price_per_kwh, Real),
+        *_option("--co2-per-kwh", "co2_per_kwh", co2_per_kwh, Real),
+    ]
+    report: Record = json.loads(_run_report([*options, "--", *paths]), object_hook=Record)
+    for table in report.values():
+        if isinstance(table, list):
+            _add_columns(table, dimensions)
+    return report
+
+
+def _several(value: Any) -> Iterable[Any]:
+    is_one = isinstance(value, str | bytes | os.PathLike) or not isinstance(value, Iterable)
+    return [value] if is_one else value
+
+
+def _existing(path: object, argument: str) -> str:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise TypeError(f"{argument} must be a str or a path, not {type(path).__name__}")
+    text = os.fsdecode(path)
+    if "\0" in text:
+        raise ValueError(f"{argument} must not hold a NUL character")
+    os.stat(text)
+    return text
+
+
+def _dimension_names(by: object) -> list[str]:
+    names = []
+    for each in _several(by):
+        if not isinstance(each, str):
+            raise TypeError(f"by must be a str or several, not {type(each).__name__}")
+        names += each.split(",")
+    if not all(names):
+        raise ValueError("by must not hold an empty name")
+    return list(dict.fromkeys(names))
+
+
+def _option(flag: str, argument: str, value: object, *types: type) -> list[str]:
+    if value is None:
+        return []
+    if isinstance(value, bool) or not isinstance(value, types):
+        raise TypeError(f"{argument} cannot be a {type(value).__name__}")
+    if value == "":
+        raise ValueError(f"{argument} must not be empty")
+    return [f"{flag}={value}"]
+
+
+def _run_report(arguments: list[str]) -> bytes:
+    command = [os.path.join(get_prefix(), "bin", "wattline"), "report", "--format=json"]
+    done = subprocess.run([*command, *arguments], capture_output=True)
+    message = done.stderr.decode(errors="replace").strip()
+    if done.returncode in (1, 2):
+        raise ValueError(message)
+    if done.returncode != 0:
+        raise RuntimeError(f"`wattline report` ended with status {done.returncode}. {message}")
+    if message:
+        warnings.warn(message, stacklevel=3)
+    return done.stdout
+
+
+def _add_columns(table: list[Record], dimensions: list[str]) -> None:
+    """A dimension with the name of a column, such as `count`, becomes `dimension_count`."""
+    rows = [row for row in table if "dimensions" in row]
+    for name in dimensions:
+        is_taken = any(name in row for row in rows)
+        for row in rows:
+            row[f"dimension_{name}" if is_taken else name] = row["dimensions"].get(name)
