@@ -50,10 +50,10 @@ test-frameworks: everything
 	.cache/frameworks/bin/python -m pytest tests/test_python_frameworks.py
 
 wheel: package-tools
-	scripts/wheels.sh python3
+	scripts/wheels.sh 3
 
 wheels: package-tools
-	scripts/wheels.sh
+	scripts/wheels.sh 3.10 3.11 3.12 3.13
 
 sdist: package-tools
 	.venv/bin/pyproject-build --sdist
@@ -93,7 +93,7 @@ fuzz: check-tools
 bench: everything
 	$(PYTHON) bench/run.py
 
-gpu-bundle: everything
+gpu-bundle: everything package-tools
 	scripts/gpu_bundle.sh
 
 clean:

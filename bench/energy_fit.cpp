@@ -165,7 +165,7 @@ void cost(double minutes) {
 }  // namespace
 }  // namespace wattline
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): a failure may abort
   const std::string mode = argc > 1 ? argv[1] : "accuracy";
   if (mode == "cost") {
     wattline::cost(argc > 2 ? std::atof(argv[2]) : 5);

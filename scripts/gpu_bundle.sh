@@ -14,4 +14,9 @@ cp build/examples/demo $bundle/examples/
 mkdir $bundle/support
 ldd $bundle/bin/wattline $bundle/examples/demo | awk '/simdjson|OpenCL/ { print $3 }' |
   xargs cp -L -t $bundle/support
+# For PYTHONPATH. The GPU machines that we test on have Python 3.12.
+if scripts/wheels.sh 3.12; then
+  .venv/bin/pip install --quiet --no-index --no-deps --python-version 3.12 \
+    --platform "manylinux_2_35_$(uname -m)" --target $bundle/python --find-links dist wattline
+fi
 echo "On the GPU machine: python3 bench/gpu.py --build $bundle"
