@@ -1,7 +1,6 @@
 #include "formats/prometheus/naming.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "formats/encoding/encoding.h"
 
@@ -19,6 +18,7 @@ bool is_legal(char byte) {
 
 // One underscore stands for each run of other characters, except at the ends.
 std::string legal_words(std::string_view name) {
+  if (std::ranges::all_of(name, is_legal)) return std::string(name);
   std::string words;
   bool after_gap = false;
   for (const char byte : name) {
@@ -94,47 +94,56 @@ void append_label(std::string& out, std::string_view name, std::string_view valu
 }  // namespace
 
 void append_escaped(std::string& out, std::string_view bytes, bool quoted) {
+  const auto is_plain = [](unsigned char byte) {
+    return byte < 0x80 && byte != '\\' && byte != '\n' && byte != '"';
+  };
+  if (std::ranges::all_of(bytes, is_plain)) {
+    out += bytes;
+    return;
+  }
   for (const char byte : as_text(bytes)) {
     if (byte == '\\' || byte == '\n' || (quoted && byte == '"')) out += '\\';
     out += byte == '\n' ? 'n' : byte;
   }
 }
 
-std::string FamilyNames::claim(const Instrument& instrument) {
-  const std::string stem = stem_of(instrument);
+std::string_view FamilyNames::claim(const Instrument& instrument) {
+  std::string name = stem_of(instrument);
+  const std::size_t stem_size = name.size();
   const std::string_view ending = ending_of(instrument.kind);
-  std::string name = std::string(stem).append(ending);
-  const auto [first, is_new] = next_number_.try_emplace(name, 2);
-  if (is_new) return name;
-  unsigned& number = first->second;
-  do {
-    name.assign(stem).append("_").append(std::to_string(number++)).append(ending);
-  } while (!next_number_.try_emplace(name, 2).second);
-  return name;
+  auto& [plain, uses] = uses_[name.append(ending)];
+  if (++uses == 1) return plain;
+  for (;; ++uses) {
+    name.resize(stem_size);
+    auto& numbered = uses_[name.append("_").append(std::to_string(uses)).append(ending)];
+    if (numbered.second > 0) continue;
+    numbered.second = 1;
+    return numbered.first;
+  }
 }
 
-std::string LabelSets::claim(std::initializer_list<Own> own, const Dimensions& dimensions) {
-  using Label = std::pair<std::string, const DimensionValue*>;
-  std::vector<Label> labels;
-  labels.reserve(dimensions.size());
+std::string_view LabelSets::claim(std::string_view family, std::initializer_list<Own> own,
+                                  const Dimensions& dimensions) {
   const auto is_taken = [&](std::string_view name) {
     return name.starts_with("__") || name == "le" || name == "quantile" ||
            name == duplicate_label || std::ranges::count(own, name, &Own::name) > 0 ||
-           std::ranges::count(labels, name, &Label::first) > 0;
+           std::ranges::count(labels_, name, &Label::first) > 0;
   };
+  labels_.clear();
   for (const Dimension& dimension : dimensions) {
     std::string name = legal_name(dimension.name);
     while (is_taken(name)) name.insert(0, "exported_");
-    labels.emplace_back(std::move(name), &dimension.value);
+    labels_.emplace_back(std::move(name), &dimension.value);
   }
-  std::ranges::sort(labels, {}, &Label::first);
+  std::ranges::sort(labels_, {}, &Label::first);
 
-  std::string text;
-  for (const Own& label : own) append_label(text, label.name, label.value);
-  for (const auto& [name, value] : labels) append_label(text, name, to_string(*value));
-  const unsigned uses = ++uses_[text];
-  if (uses > 1) append_label(text, duplicate_label, std::to_string(uses));
-  return text;
+  text_.assign(family) += '{';
+  for (const Own& label : own) append_label(text_, label.name, label.value);
+  for (const auto& [name, value] : labels_) append_label(text_, name, to_string(*value));
+  auto& [series, uses] = uses_[text_];
+  if (++uses == 1) return series.substr(family.size() + 1);
+  append_label(text_, duplicate_label, std::to_string(uses));
+  return uses_[text_].first.substr(family.size() + 1);
 }
 
 }  // namespace wattline::prometheus

@@ -5,8 +5,9 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
-#include <unordered_map>
+#include <vector>
 
+#include "formats/prometheus/text_table.h"
 #include "model/measurement.h"
 
 namespace wattline::prometheus {
@@ -16,15 +17,14 @@ void append_escaped(std::string& out, std::string_view bytes, bool quoted);
 
 class FamilyNames {
  public:
-  void reserve(std::string_view name) { next_number_.emplace(name, 2); }
+  void reserve(std::string_view name) { ++uses_[name].second; }
   // A name that no other family has, nor any histogram's samples.
-  std::string claim(const Instrument& instrument);
+  std::string_view claim(const Instrument& instrument);
 
  private:
-  std::unordered_map<std::string, unsigned> next_number_;
+  TextTable uses_;
 };
 
-// The label sets of one family.
 class LabelSets {
  public:
   struct Own {
@@ -32,11 +32,16 @@ class LabelSets {
     std::string_view value;  // An empty one only reserves the name.
   };
 
-  // A set that no other series has, as `name="value",` for each label.
-  std::string claim(std::initializer_list<Own> own, const Dimensions& dimensions);
+  // A set that no other series of the family has, as `name="value",` for each label.
+  std::string_view claim(std::string_view family, std::initializer_list<Own> own,
+                         const Dimensions& dimensions);
 
  private:
-  std::unordered_map<std::string, unsigned> uses_;
+  using Label = std::pair<std::string, const DimensionValue*>;
+
+  TextTable uses_;
+  std::vector<Label> labels_;
+  std::string text_;
 };
 
 }  // namespace wattline::prometheus

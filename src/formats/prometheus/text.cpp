@@ -3,9 +3,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <deque>
 #include <span>
-#include <unordered_map>
 
 #include "formats/prometheus/naming.h"
 
@@ -77,12 +75,11 @@ struct Scale {
 struct Family {
   struct Member {
     const Series* series;
-    std::string labels;
+    std::string_view labels;
   };
 
-  std::string name;
-  std::vector<Member> members;
-  LabelSets label_sets;
+  std::string_view name;
+  std::vector<Member> members{};
 };
 
 class Page {
@@ -180,7 +177,7 @@ void Page::add_instruments(const Family& family) {
     } else if (kind == InstrumentKind::gauge && measured.gauge) {
       add_sample("", labels, *measured.gauge / scale.divisor);
     } else if (kind == InstrumentKind::info && measured.info) {
-      std::string with_value = labels + "value=\"";
+      std::string with_value = std::string(labels) + "value=\"";
       append_escaped(with_value, *measured.info, true);
       add_sample("", with_value + "\",", 1);
     }
@@ -208,7 +205,8 @@ void Page::add_spans(const std::vector<SpanSeries>& spans) {
   begin(span_times, "summary", "The spans that have ended, and their time.");
   LabelSets label_sets;
   for (const SpanSeries& span : spans) {
-    const std::string labels = label_sets.claim({{"span", span.name}, {"domain", span.domain}}, {});
+    const std::string_view labels =
+        label_sets.claim(span_times, {{"span", span.name}, {"domain", span.domain}}, {});
     add_sum("_sum", labels, {span.total_ns}, durations_);
     add_sample("_count", labels, span.count);
   }
@@ -238,24 +236,32 @@ class Families {
     LabelSets::Own own;
     if (is_kernel) own = {"kernel", instrument.name};
     if (instrument.kind == InstrumentKind::info) own = {"value"};
-    family.members.push_back({&series, family.label_sets.claim({own}, instrument.dimensions)});
+    family.members.push_back(
+        {&series, label_sets_.claim(family.name, {own}, instrument.dimensions)});
+    const std::size_t lines = instrument.kind < InstrumentKind::histogram ? 2 : 40;
+    likely_bytes += lines * (family.name.size() + family.members.back().labels.size() + 64);
   }
 
-  std::deque<Family> others;
-  Family kernels;
+  std::vector<Family> others;
+  Family kernels{kernel_times};
+  std::size_t likely_bytes = 0;  // Growing the text would take longer than writing it.
 
  private:
   Family& family_of(const Instrument& instrument) {
     key_.assign(1, static_cast<char>(instrument.kind));
     append_number(key_, instrument.unit.size());
     key_.append(" ").append(instrument.unit).append(instrument.name);
-    Family*& family = by_key_[key_];
-    if (!family) family = &others.emplace_back(Family{names_.claim(instrument)});
-    return *family;
+    std::size_t& place = places_[key_].second;
+    if (place == 0) {
+      others.push_back({names_.claim(instrument)});
+      place = others.size();
+    }
+    return others[place - 1];
   }
 
   FamilyNames names_;
-  std::unordered_map<std::string, Family*> by_key_;
+  LabelSets label_sets_;
+  TextTable places_;  // In `others`, from 1.
   std::string key_;
 };
 
@@ -265,6 +271,7 @@ std::string render(const Exposition& exposition) {
   Families families;
   for (const Series& series : exposition.series) families.add(series);
   Page page;
+  page.text.reserve(families.likely_bytes);
   for (const Family& family : families.others) page.add_instruments(family);
   page.add_kernels(families.kernels);
   page.add_spans(exposition.spans);

@@ -98,10 +98,11 @@ class Report {
               duration(times.percentile(50)),
               duration(times.percentile(99))};
     };
-    return section(
-        fmt::format("Kernels: {} in {}", duration(all.total_ns), counted(all.count, "run")),
-        tables_.render(summary_.kernels, {"Name", "Total", "Share", "Runs", "p50", "p99"},
-                       cells_of));
+    return section(fmt::format("{}: {} in {}",
+                               summary_.recorded_kernels.empty() ? "Kernels" : "Traced kernels",
+                               duration(all.total_ns), counted(all.count, "run")),
+                   tables_.render(summary_.kernels,
+                                  {"Name", "Total", "Share", "Runs", "p50", "p99"}, cells_of));
   }
 
   [[nodiscard]] std::string spans() const {
