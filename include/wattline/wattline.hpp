@@ -3,6 +3,8 @@
 #define WATTLINE_WATTLINE_HPP
 
 #include "wattline/base.hpp"
+#include "wattline/devices.hpp"
+#include "wattline/energy.hpp"
 #include "wattline/kernels.hpp"
 #include "wattline/metrics.hpp"
 #include "wattline/recorder.hpp"

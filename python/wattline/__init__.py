@@ -41,7 +41,18 @@ from wattline._recorder import Recorder
 # Modules that need enum, dataclasses, typing or the like are imported on first use, since each of
 # those takes longer than all of this package. `_LAZY` and the imports below list the same names.
 _LAZY: dict[str, tuple[str, ...]] = {
-    "_devices": (),
+    "_devices": (
+        "DeviceKind",
+        "DeviceMonitor",
+        "DeviceSnapshot",
+        "Health",
+        "HealthStatus",
+        "SensorReading",
+        "SensorType",
+        "UnavailableReason",
+        "read_devices",
+    ),
+    "_energy": ("DeviceEnergy", "EnergyMethod", "EnergyMonitor", "EnergyWindow", "WindowEnergy"),
     "_level": ("Level",),
     "_report": ("Record", "read"),
     "_snapshots": ("Distribution", "KernelMetrics"),
@@ -50,6 +61,24 @@ _LAZY: dict[str, tuple[str, ...]] = {
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from wattline._devices import (
+        DeviceKind,
+        DeviceMonitor,
+        DeviceSnapshot,
+        Health,
+        HealthStatus,
+        SensorReading,
+        SensorType,
+        UnavailableReason,
+        read_devices,
+    )
+    from wattline._energy import (
+        DeviceEnergy,
+        EnergyMethod,
+        EnergyMonitor,
+        EnergyWindow,
+        WindowEnergy,
+    )
     from wattline._level import Level
     from wattline._report import Record, read
     from wattline._snapshots import Distribution, KernelMetrics
@@ -84,8 +113,17 @@ def _remake(owner: object, function: str, *arguments: object) -> object:
 
 __all__ = [
     "Counter",
+    "DeviceEnergy",
+    "DeviceKind",
+    "DeviceMonitor",
+    "DeviceSnapshot",
     "Distribution",
+    "EnergyMethod",
+    "EnergyMonitor",
+    "EnergyWindow",
     "Gauge",
+    "Health",
+    "HealthStatus",
     "Histogram",
     "Info",
     "Kernel",
@@ -94,10 +132,14 @@ __all__ = [
     "Level",
     "Record",
     "Recorder",
+    "SensorReading",
+    "SensorType",
     "Span",
     "Timer",
     "Timing",
     "Track",
+    "UnavailableReason",
+    "WindowEnergy",
     "__version__",
     "all_kernel_metrics",
     "counter",
@@ -117,6 +159,7 @@ __all__ = [
     "now",
     "prometheus_text",
     "read",
+    "read_devices",
     "reset_kernel_metrics",
     "set_level",
     "span",

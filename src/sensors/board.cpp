@@ -27,8 +27,9 @@ void append(std::vector<Item>& to, const std::vector<Item>& more) {
 
 }  // namespace
 
-DeviceSnapshot Board::joined(const Parts& parts) {
+DeviceSnapshot Board::joined(const Parts& parts, Nanos now) {
   DeviceSnapshot whole = parts.begin()->second;
+  whole.time = std::max(whole.time, now);
   for (auto next = std::next(parts.begin()); next != parts.end(); ++next) {
     whole.time = std::max(whole.time, next->second.time);
     append(whole.readings, next->second.readings);
@@ -45,7 +46,9 @@ void Board::publish(std::size_t job, DeviceSnapshot part, Nanos now) {
   part.time = now;
   Parts& parts = devices_[part.id];
   parts[job] = std::move(part);
-  if (batch_.snapshots.size() < most_queued || is_ending_) {
+  if (observer_) {
+    observer_(joined(parts));
+  } else if (batch_.snapshots.size() < most_queued || is_ending_) {
     batch_.snapshots.push_back(joined(parts));
   } else {
     ++batch_.dropped;
@@ -93,10 +96,10 @@ void Board::add(const Note& note) {
   if (said_.insert(note.text).second) batch_.notes.push_back(note);
 }
 
-std::vector<DeviceSnapshot> Board::devices() const {
+std::vector<DeviceSnapshot> Board::devices(Nanos now) const {
   std::vector<DeviceSnapshot> all;
   all.reserve(devices_.size());
-  for (const auto& [id, parts] : devices_) all.push_back(joined(parts));
+  for (const auto& [id, parts] : devices_) all.push_back(joined(parts, now));
   return all;
 }
 

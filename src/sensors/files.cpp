@@ -57,6 +57,15 @@ std::string read_text(const std::string& path) {
   return text;
 }
 
+std::string read_bytes(const std::string& path, std::size_t most) {
+  std::string bytes(most, '\0');
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY);
+  if (file < 0) return {};
+  bytes.resize(std::max<ssize_t>(read(file, bytes.data(), most), 0));
+  close(file);
+  return bytes;
+}
+
 Answer read_integer(const std::string& path) {
   std::string text;
   // A file that a program keeps in sysfs's place is empty for a moment while it is rewritten.

@@ -13,6 +13,9 @@ namespace wattline::sensors {
 // The first 4 KiB, without the white space at the end. Empty if it cannot be read.
 std::string read_text(const std::string& path);
 
+// At most that many of a file's first bytes.
+std::string read_bytes(const std::string& path, std::size_t most);
+
 // A file that holds one integer. The answer has no time.
 Answer read_integer(const std::string& path);
 

@@ -142,6 +142,10 @@ Job find_hwmon(const Settings& settings) {
     for (const std::string& entry : list_folder(chips)) {
       SysfsDevice chip = chip_in(chips + entry, entry);
       if (!ids.insert(chip.identity.id).second) chip.identity.id += "/" + entry;
+      if (settings.only_meters) {
+        if (adopt_if_gpu(chip)) add_meter_job(poll, chip, settings.interval);
+        continue;
+      }
       const std::string driver = chip.identity.name;
       const int slowness = adopt_if_gpu(chip) ? 1 : is_best_left_alone(driver) ? 30 : 5;
       add_jobs(poll, chip, settings.interval, slowness * settings.slow_interval);

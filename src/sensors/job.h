@@ -34,6 +34,7 @@ struct Job {
 // One run of a job.
 struct Poll {
   std::function<Nanos()> now;
+  bool is_last = false;  // The job should give back what it holds of the driver's.
   // With this job's readings only. A device that it gave before, and now leaves out, is lost.
   std::vector<DeviceSnapshot> devices;
   std::vector<Note> notes;

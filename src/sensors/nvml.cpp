@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sensors/driver_gate.h"
 #include "sensors/nvml_gpu.h"
 #include "sensors/sources.h"
 
@@ -70,16 +71,24 @@ void open_gpu(Gpu gpu, unsigned index, const Settings& settings, Poll& poll) {
   }
   poll.jobs.push_back(
       {settings.interval, fast_reader(gpu), layout_of(fast_reader, gpu), AtEnd::owes_a_poll});
+  if (settings.only_meters) {
+    // Once, to learn whose instances are whose.
+    if (is_split({gpu.nvml, gpu.handle, poll})) poll.jobs.push_back({.read = slow_reader(gpu)});
+    return;
+  }
   // Also at the end, for the Xid of a crash.
   poll.jobs.push_back({settings.slow_interval, slow_reader(gpu), layout_of(slow_reader, gpu),
                        AtEnd::tries_a_poll, 3 * second});
 }
 
 void start_driver(const Settings& settings, Poll& poll) {
-  Gpu common{.nvml = {dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL)}};
+  Gpu common{.nvml = {dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL)},
+             .only_meters = settings.only_meters};
   if (!common.nvml.library) return;
   unsigned count = 0;
-  nvmlReturn_t result = common.nvml.init();
+  nvmlReturn_t result =
+      is_stub(common.nvml.library) ? NVML_ERROR_DRIVER_NOT_LOADED : common.nvml.init();
+  guard_fork_and_exit();
   if (result == NVML_SUCCESS) result = common.nvml.count(&count);
   if (result != NVML_SUCCESS) {
     // The library is often installed on machines that have no GPU.

@@ -60,6 +60,7 @@ class FastReader {
            "NVML forbids this user to read a GPU's energy counter. Run as root to read it."});
     }
     readings.push_back(read_power(gpu));
+    if (gpu_.only_meters) return;
     read_utilization(gpu, readings);
     readings.push_back(reading_of(clock_, gpu.ask(gpu.nvml.clock, NVML_CLOCK_GRAPHICS)));
     readings.push_back(reading_of(temperature_, ask_temperature(gpu)));

@@ -26,6 +26,7 @@ void XidWatch::read(const NvmlDevice& gpu, const Poll& poll, DeviceSnapshot& int
   for (const auto& [code, time] : last_seen_) into.faults.push_back({FaultKind::xid, code});
   const Answer count = Answer{0, refusal, now}.with(count_);
   into.readings.push_back(reading_of({SensorType::error_count, "Xid while watched"}, count));
+  if (poll.is_last && events_) gpu.nvml.free_events(events_);
 }
 
 void read_memory_faults(const NvmlDevice& gpu, DeviceSnapshot& into) {

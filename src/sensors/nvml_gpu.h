@@ -13,11 +13,12 @@ struct Gpu {
   nvmlDevice_t handle = nullptr;
   DeviceSnapshot identity;
   std::shared_ptr<Processes> processes;  // Of all the GPUs. Null if no command is recorded.
+  bool only_meters = false;
 };
 
 using Reader = std::function<void(Poll&)>;
 
-// Energy, power, utilisation, the clock, the temperature and throttling.
+// Energy, power, utilisation, the clock, the temperature and throttling; or only the first two.
 Reader fast_reader(Gpu gpu);
 // All the rest, and the MIG instances.
 Reader slow_reader(Gpu gpu);

@@ -1,8 +1,21 @@
 #include "sensors/nvml_library.h"
 
+#include <link.h>
+
 #include <array>
 
+#include "sensors/files.h"
+
 namespace wattline::sensors {
+
+// The stub is known by its warning and its size: under 100 KiB, where a driver's has megabytes.
+bool is_stub(void* library) {
+  constexpr std::size_t most_bytes = std::size_t{512} << 10;
+  const link_map* loaded = nullptr;
+  if (dlinfo(library, RTLD_DI_LINKMAP, &loaded) != 0) return false;
+  const std::string bytes = read_bytes(loaded->l_name, most_bytes);
+  return bytes.size() < most_bytes && bytes.find("package is a stub library") != std::string::npos;
+}
 
 std::optional<Unavailable> cause_of(nvmlReturn_t result) {
   switch (result) {

@@ -68,6 +68,7 @@ struct Nvml {
   WATTLINE_NVML(remapped_rows, nvmlDeviceGetRemappedRows);
   WATTLINE_NVML(retirement_pending, nvmlDeviceGetRetiredPagesPendingStatus);
   WATTLINE_NVML(create_events, nvmlEventSetCreate);
+  WATTLINE_NVML(free_events, nvmlEventSetFree);
   WATTLINE_NVML(register_events, nvmlDeviceRegisterEvents);
   WATTLINE_NVML(next_event, nvmlEventSetWait_v2);
   WATTLINE_NVML(compute_processes, nvmlDeviceGetComputeRunningProcesses_v3,
@@ -80,6 +81,10 @@ struct Nvml {
 };
 
 #undef WATTLINE_NVML
+
+// Whether it is the stub that comes with the CUDA toolkit, which has no driver behind it. Starting
+// that one prints a warning to stdout, and runs a shell.
+bool is_stub(void* library);
 
 // Empty for success.
 std::optional<Unavailable> cause_of(nvmlReturn_t result);

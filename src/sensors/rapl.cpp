@@ -39,6 +39,20 @@ SysfsDevice zone_device(const std::string& powercap, const std::string& id) {
   return zone;
 }
 
+// A package's memory is metered beside it, so here it is a device of its own.
+void add_package_meters(Poll& poll, const std::string& powercap, const SysfsDevice& package,
+                        Nanos interval) {
+  add_meter_job(poll, package, interval);
+  for (const std::string& id : list_folder(powercap, package.identity.id + ":")) {
+    if (read_text(powercap + id + "/name") != "dram") continue;
+    const SysfsDevice memory{.identity = {id, "dram", "rapl"},
+                             .folder = powercap + id,
+                             .files = {counter_of(powercap + id, "dram", SensorUse::energy)},
+                             .meters = package.meters};
+    add_meter_job(poll, memory, interval);
+  }
+}
+
 }  // namespace
 
 Job find_rapl(const Settings& settings) {
@@ -46,7 +60,12 @@ Job find_rapl(const Settings& settings) {
     const std::string powercap = settings.sysfs_root + "/class/powercap/";
     for (const std::string& id : list_folder(powercap, "intel-rapl")) {
       if (std::ranges::count(id, ':') != 1) continue;
-      add_jobs(poll, zone_device(powercap, id), settings.interval, settings.slow_interval);
+      const SysfsDevice zone = zone_device(powercap, id);
+      if (!settings.only_meters) {
+        add_jobs(poll, zone, settings.interval, settings.slow_interval);
+      } else if (zone.identity.kind == TrackKind::cpu_sensors) {
+        add_package_meters(poll, powercap, zone, settings.interval);
+      }
     }
   }};
 }

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "model/device_snapshot.h"
@@ -38,6 +40,14 @@ class Sampler {
   // Waits until every sensor has been read once or has hung. Gives one snapshot of each device,
   // GPUs first and each before its instances, and the notes that `take` has not given.
   Batch survey();
+  // The same with no wait, and with each reading at the quality that its age leaves now.
+  Batch latest();
+
+  // Waits until every sensor has been read anew or has hung. One that hung before is not waited
+  // for.
+  void refresh();
+  // Stops polling the other devices.
+  void keep_only(std::set<std::string> ids);
 
   // Reads each meter one last time, and abandons any that does not answer soon. May be repeated.
   void stop();

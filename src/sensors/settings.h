@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "model/nanos.h"
+#include "model/device_snapshot.h"
 
 namespace wattline::sensors {
 
@@ -16,6 +16,10 @@ struct Settings {
   std::function<Nanos()> now;
   pid_t command = 0;             // The recorded command; 0 if there is none.
   Nanos slow_interval = second;  // For a GPU's slow calls. Other chips wait a multiple of it.
+  // Reads only the energy and power of GPUs, packages and their memory.
+  bool only_meters = false;
+  // Is given each snapshot in place of `take`. It must be quick, and must not call the sampler.
+  std::function<void(const DeviceSnapshot&)> observer;
 };
 
 }  // namespace wattline::sensors

@@ -6,11 +6,15 @@ namespace wattline::sensors {
 namespace {
 
 Note how_to_grant(const SysfsDevice& device, const SensorFile& meter) {
-  const bool is_cpu = device.identity.kind == TrackKind::cpu_sensors;
+  const bool is_cpu = device.identity.kind != TrackKind::gpu_sensors;
   return {is_cpu ? "cpu_energy_root_only" : "gpu_energy_root_only",
           std::string("Only root may read the ") + (is_cpu ? "CPU" : "GPU") +
               "'s energy. To grant access until the next reboot: sudo chmod a+r " +
               (device.meters.empty() ? meter.path : device.meters)};
+}
+
+bool is_meter(const SensorFile& file) {
+  return file.sensor.use == SensorUse::energy || file.sensor.use == SensorUse::power;
 }
 
 void read_files(SysfsDevice& device, Poll& poll) {
@@ -26,9 +30,7 @@ void read_files(SysfsDevice& device, Poll& poll) {
     if (answer.unavailable == Unavailable::read_failed && !exists(device.folder)) {
       answer.unavailable = Unavailable::device_lost;
     }
-    const bool is_meter =
-        file.sensor.use == SensorUse::energy || file.sensor.use == SensorUse::power;
-    if (is_meter && answer.unavailable == Unavailable::no_permission) {
+    if (is_meter(file) && answer.unavailable == Unavailable::no_permission) {
       poll.notes.push_back(how_to_grant(device, file));
     }
     part.readings.push_back(
@@ -56,6 +58,12 @@ void add_jobs(Poll& poll, const SysfsDevice& device, Nanos fast, Nanos slow) {
          .at_end = is_fast ? AtEnd::owes_a_poll : AtEnd::nothing,
          .patience = (is_fast ? 2 : 4) * second});
   }
+}
+
+void add_meter_job(Poll& poll, SysfsDevice device, Nanos interval) {
+  std::erase_if(device.files, std::not_fn(is_meter));
+  if (device.files.empty()) poll.devices.push_back(device.identity);
+  add_jobs(poll, device, interval, interval);
 }
 
 }  // namespace wattline::sensors

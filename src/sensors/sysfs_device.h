@@ -34,4 +34,7 @@ struct SysfsDevice {
 // Starts a job for the files that have a use, at the `fast` interval, and one for the others.
 void add_jobs(Poll& poll, const SysfsDevice& device, Nanos fast, Nanos slow);
 
+// Starts a job for its meters alone. A device that has none is still given, with no readings.
+void add_meter_job(Poll& poll, SysfsDevice device, Nanos interval);
+
 }  // namespace wattline::sensors

@@ -12,16 +12,22 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "tool.h"
 
+struct CUctx_st {
+  CUdevice device;
+  bool is_primary;
+};
 struct CUfunc_st {
   std::string name;
 };
@@ -48,10 +54,15 @@ struct Driver {
   CUresult sticky_error = CUDA_SUCCESS;
   std::map<CUdeviceptr, std::size_t> allocations;
   CUdeviceptr next_address = 0x1000;
+  std::map<CUdevice, int> primary_holders;
+  std::set<CUstream> capturing;
+  std::string waited_for;  // A digit for each wait on a primary context, a letter for another.
+  std::atomic<bool> is_held{false};
 };
 
 Driver& driver = *new Driver;  // Never destroyed: calls can come during exit.
 thread_local std::uint32_t current_device = 0;
+thread_local CUcontext current_context = nullptr;
 
 std::uint64_t now() {
   timespec time{};
@@ -193,13 +204,62 @@ CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) { return fill_uuid(uu
 CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) { return fill_uuid(uuid, device, false); }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
-  *context = reinterpret_cast<CUcontext>(&driver.visible.at(device));
+  static std::array<CUctx_st, 4> primaries{{{0, true}, {1, true}, {2, true}, {3, true}}};
+  const std::lock_guard lock(driver.mutex);
+  ++driver.primary_holders[device];
+  *context = &primaries.at(device);
   return CUDA_SUCCESS;
 }
 
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+  const std::lock_guard lock(driver.mutex);
+  --driver.primary_holders[device];
+  return CUDA_SUCCESS;
+}
+
+// For tests, `flags` gets the number of its holders.
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* is_active) {
+  const std::lock_guard lock(driver.mutex);
+  *flags = driver.primary_holders[device];
+  *is_active = *flags > 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams*, unsigned, CUdevice device) {
+  return cuCtxSetCurrent(*context = new CUctx_st{device, false});
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  *context = current_context;
+  return driver.is_ready ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  *device = current_context->device;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize() {
+  while (driver.is_held) usleep(1'000);
+  const std::lock_guard lock(driver.mutex);
+  driver.waited_for += char((current_context->is_primary ? '0' : 'a') + current_context->device);
+  return driver.sticky_error != CUDA_SUCCESS ? driver.sticky_error : wait_for(driver.null_stream);
+}
+
+// Only for the legacy stream. All the others are blocking ones.
+CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
+  const std::lock_guard lock(driver.mutex);
+  *status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return driver.capturing.empty() ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+}
+
+// For tests: while it is held, no wait for a context ends.
+void fake_driver_hold(bool is_held) { driver.is_held = is_held; }
+const char* fake_driver_waited_for() { return driver.waited_for.c_str(); }
+
 CUresult cuCtxSetCurrent(CUcontext context) {
-  current_device =
-      static_cast<std::uint32_t>(reinterpret_cast<int*>(context) - driver.visible.data());
+  current_context = context;
+  current_device = context ? context->device : 0;
   return CUDA_SUCCESS;
 }
 
@@ -250,11 +310,15 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
 }
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  const std::lock_guard lock(driver.mutex);
+  driver.capturing.insert(stream);
   stream->capture = new CUgraph_st;
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  const std::lock_guard lock(driver.mutex);
+  driver.capturing.erase(stream);
   *graph = stream->capture;
   stream->capture = nullptr;
   return CUDA_SUCCESS;

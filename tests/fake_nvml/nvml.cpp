@@ -23,9 +23,13 @@ struct nvmlEventSet_st {
 namespace {
 
 std::mutex mutex;
-std::map<std::string, nvmlDevice_st> devices;
-std::map<std::size_t, nvmlEventSet_st> event_sets;
-Scenario scenario;
+// Never destroyed: calls can come during exit.
+auto& devices = *new std::map<std::string, nvmlDevice_st>;
+auto& event_sets = *new std::map<std::size_t, nvmlEventSet_st>;
+Scenario& scenario = *new Scenario;
+std::atomic<long> freed_event_sets = 0;
+
+[[maybe_unused]] const int exit_handler = std::atexit([] { scenario.wait_for_hung_calls(); });
 
 // A device's `all` key, if it has one, decides every call on it.
 nvmlReturn_t answer(nvmlDevice_t device, const std::string& key, std::string& value) {
@@ -101,6 +105,13 @@ nvmlReturn_t processes(nvmlDevice_t device, const std::string& key, unsigned* co
 
 extern "C" {
 
+// For tests to watch.
+long fake_nvml_answers() { return scenario.answers; }
+long fake_nvml_event_sets() {
+  const std::lock_guard lock(mutex);
+  return static_cast<long>(event_sets.size()) - freed_event_sets;
+}
+
 nvmlReturn_t nvmlInit_v2() {
   std::printf("%s", scenario.peek("prints").c_str());
   std::string value;
@@ -125,6 +136,8 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned room) {
 }
 
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long* energy) {
+  const std::string microseconds = scenario.peek("energy_takes_us");
+  if (!microseconds.empty()) usleep(std::stoi(microseconds));
   return metered(device, "energy", &FakeMeter::Shown::millijoules, energy);
 }
 
@@ -278,12 +291,12 @@ nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned* corrected,
 }
 
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t* fields) {
-  static const std::map<unsigned, std::string> keys{
-      {NVML_FI_DEV_POWER_INSTANT, "power"},
-      {NVML_FI_DEV_MEMORY_TEMP, "memory_temperature"},
-      {NVML_FI_DEV_GET_GPU_RECOVERY_ACTION, "recovery_action"},
-      {NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX, "nvlink_tx"},
-      {NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX, "nvlink_rx"}};
+  static const auto& keys =
+      *new std::map<unsigned, std::string>{{NVML_FI_DEV_POWER_INSTANT, "power"},
+                                           {NVML_FI_DEV_MEMORY_TEMP, "memory_temperature"},
+                                           {NVML_FI_DEV_GET_GPU_RECOVERY_ACTION, "recovery_action"},
+                                           {NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX, "nvlink_tx"},
+                                           {NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX, "nvlink_rx"}};
   for (nvmlFieldValue_t* field = fields; field != fields + count; ++field) {
     const std::string key = keys.contains(field->fieldId) ? keys.at(field->fieldId) : "unknown";
     const auto read = [&](nvmlValueType_t type, auto* value) {
@@ -303,6 +316,11 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldV
 nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t* set) {
   const std::lock_guard lock(mutex);
   *set = &event_sets[event_sets.size()];
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlEventSetFree(nvmlEventSet_t) {
+  ++freed_event_sets;
   return NVML_SUCCESS;
 }
 

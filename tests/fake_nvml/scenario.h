@@ -18,6 +18,7 @@
 class Scenario {
  public:
   nvmlReturn_t answer(const std::string& key, std::string& value) {
+    ++answers;
     value = peek(key);
     if (value == "hang") {
       ++hung_calls_;
@@ -38,9 +39,11 @@ class Scenario {
   }
 
   // As a real library's exit handler would, for the lock that a hung call holds.
-  ~Scenario() {
+  void wait_for_hung_calls() const {
     while (hung_calls_ > 0) usleep(10'000);
   }
+
+  std::atomic<long> answers = 0;
 
  private:
   void refresh() {

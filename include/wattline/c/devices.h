@@ -112,7 +112,7 @@ WATTLINE_API char* wattline_sensor_reading_text(const wattline_sensor_reading* r
 
 // The library makes the structs of a result, and sets their `size`. All that a result points at
 // lives until it is freed.
-typedef struct wattline_device {
+typedef struct wattline_device_snapshot {
   uint32_t size;
   wattline_device_kind kind;
   const char* id;  // An NVIDIA device's is its UUID.
@@ -125,15 +125,15 @@ typedef struct wattline_device {
   double score;                // From 0 to 1. To be ignored while the status is unknown.
   const char* const* reasons;  // In plain words, the gravest first.
   size_t reason_count;
-} wattline_device;
+} wattline_device_snapshot;
 
-typedef struct wattline_devices {
+typedef struct wattline_device_list {
   uint32_t size;
-  const wattline_device* const* devices;  // GPUs first.
+  const wattline_device_snapshot* const* devices;  // GPUs first.
   size_t device_count;
   const char* const* notes;  // What cannot be read, and the way out.
   size_t note_count;
-} wattline_devices;
+} wattline_device_list;
 
 // Polls every sensor of the machine, and so sees Xid events and links that go down.
 typedef struct wattline_device_monitor {
@@ -152,11 +152,12 @@ WATTLINE_API wattline_status wattline_device_monitor_create(
     WATTLINE_OR(return WATTLINE_COMPILED_OUT);
 // The latest readings, at the quality that their age leaves. It never waits for a driver.
 WATTLINE_API wattline_status wattline_device_monitor_read(wattline_device_monitor monitor,
-                                                          const wattline_devices** devices)
-    WATTLINE_OR(return WATTLINE_COMPILED_OUT);
+                                                          const wattline_device_list** devices)
+    WATTLINE_OR(if (devices) * devices = NULL; return WATTLINE_COMPILED_OUT);
 WATTLINE_API wattline_status wattline_device_monitor_destroy(wattline_device_monitor monitor)
     WATTLINE_OR(return WATTLINE_COMPILED_OUT);
-WATTLINE_API void wattline_devices_free(const wattline_devices* devices) WATTLINE_OR(return);
+WATTLINE_API void wattline_device_list_free(const wattline_device_list* devices)
+    WATTLINE_OR(return);
 
 typedef int32_t wattline_energy_method;
 enum {
@@ -246,7 +247,7 @@ WATTLINE_API wattline_status wattline_window_begin(wattline_energy_monitor monit
 WATTLINE_API wattline_status wattline_window_end(wattline_energy_monitor monitor, const char* name,
                                                  const wattline_window_options* options,
                                                  const wattline_window_energy** energy)
-    WATTLINE_OR(return WATTLINE_COMPILED_OUT);
+    WATTLINE_OR(if (energy) * energy = NULL; return WATTLINE_COMPILED_OUT);
 WATTLINE_API void wattline_window_energy_free(const wattline_window_energy* energy)
     WATTLINE_OR(return);
 

@@ -1,1 +1,0 @@
-#include "api/boundary.h"
