@@ -16,6 +16,7 @@ from typing import Any
 import gpu_energy
 import joules
 import launches
+import windows
 from common import Build, Command, json_from, show
 
 WORKLOAD: Command = [sys.executable, Path(__file__).with_name("torch_workload.py")]
@@ -95,6 +96,7 @@ def main() -> int:
         "sensors": joules.sampling,
         "polling": gpu_energy.polling,
         "energy": gpu_energy.mix_against_alone,
+        "windows": windows.against_the_counter,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))

@@ -8,6 +8,7 @@ from pathlib import Path
 import joules
 import launches
 import reading
+import windows
 from common import Build, json_from, show
 
 
@@ -80,6 +81,7 @@ def main() -> None:
         "reading": reading.measure,
         "energy": joules.fit,
         "sampling": joules.sampling,
+        "windows": windows.costs,
     }
     for name in sys.argv[1:] or benchmarks:
         benchmarks[name](build)

@@ -87,9 +87,12 @@ inline std::optional<UnavailableReason> reason_from(wattline_unavailable_reason 
   return value_if(reason != WATTLINE_REASON_NONE, static_cast<UnavailableReason>(reason));
 }
 
+inline void destroy(wattline_device_monitor monitor) { wattline_device_monitor_destroy(monitor); }
+inline void destroy(wattline_energy_monitor monitor) { wattline_energy_monitor_destroy(monitor); }
+
 // Owns one of C's monitors. It is true while it is open; if it could not be made, `status` says
 // why.
-template <typename CHandle, wattline_status (*destroy)(CHandle)>
+template <typename CHandle>
 class Monitor {
  public:
   Monitor(Monitor&& other) noexcept
@@ -236,8 +239,7 @@ struct DeviceMonitorOptions {
 };
 
 // Polls every sensor of the machine, and so sees Xid events and links that go down.
-class DeviceMonitor
-    : public detail::Monitor<wattline_device_monitor, wattline_device_monitor_destroy> {
+class DeviceMonitor : public detail::Monitor<wattline_device_monitor> {
  public:
   // Returns once every sensor has been read or has hung.
   explicit DeviceMonitor(const DeviceMonitorOptions& given = {}) {

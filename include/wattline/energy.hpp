@@ -177,8 +177,7 @@ struct EnergyMonitorOptions {
 };
 
 // Measures named windows, which may nest, overlap, and end on any thread.
-class EnergyMonitor
-    : public detail::Monitor<wattline_energy_monitor, wattline_energy_monitor_destroy> {
+class EnergyMonitor : public detail::Monitor<wattline_energy_monitor> {
  public:
   explicit EnergyMonitor(const EnergyMonitorOptions& given = {}) : synchronize_(given.synchronize) {
     std::vector<const char*> names;

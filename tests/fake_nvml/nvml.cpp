@@ -118,6 +118,14 @@ nvmlReturn_t nvmlInit_v2() {
   return scenario.answer("init", value);
 }
 
+// These three are for Zeus, which the benchmarks run beside us.
+nvmlReturn_t nvmlInitWithFlags(unsigned) { return nvmlInit_v2(); }
+nvmlReturn_t nvmlShutdown() { return NVML_SUCCESS; }
+nvmlReturn_t nvmlDeviceGetArchitecture(nvmlDevice_t, nvmlDeviceArchitecture_t* architecture) {
+  *architecture = NVML_DEVICE_ARCH_HOPPER;
+  return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* count) {
   for (*count = 0; !scenario.peek(std::to_string(*count) + ".uuid").empty();) ++*count;
   return NVML_SUCCESS;
