@@ -2,7 +2,7 @@ add_subdirectory(energy)
 
 wattline_layer(analysis
   SOURCES analysis.cpp busy_time.cpp devices.cpp grouping.cpp helper_threads.cpp host_activity.cpp
-          instruments.cpp joules.cpp launch_links.cpp range_history.cpp range_tree.cpp
+          instruments.cpp joules.cpp launch_links.cpp moment.cpp range_history.cpp range_tree.cpp
   USES model energy
   TESTS devices_test.cpp energy_test.cpp instruments_test.cpp kernels_test.cpp ranges_test.cpp
         sensors_test.cpp)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "model/nanos.h"
 
 namespace wattline::analysis {
@@ -13,5 +15,10 @@ struct Moment {
     return absolute ? value : start + value;
   }
 };
+
+// Reads a value such as "1.5s" or "200ms", exactly. Without a unit it is seconds. Ten years or more
+// is a Unix time, and a bare number of 18 digits or more is one in nanoseconds, as the JSON report
+// prints them. Throws an Error.
+Moment parse_moment(const std::string& text);
 
 }  // namespace wattline::analysis

@@ -1,6 +1,10 @@
 wattline_layer(api
-  SOURCES boundary.cpp
-  USES probe public_headers)
+  SOURCES base.cpp boundary.cpp exposition.cpp hosted_collector.cpp kernels.cpp metrics.cpp
+          recorder.cpp recording.cpp spans.cpp tracks.cpp
+  USES probe public_headers
+  PRIVATE collector format_prometheus format_text fmt::fmt-header-only)
+target_compile_definitions(api PRIVATE WATTLINE_VERSION="${PROJECT_VERSION}")
+target_compile_options(api PRIVATE -fno-plt)
 
 # The library that programs link and that `wattline run` injects. It carries its own C++ runtime,
 # exports only its entry points, and stays loaded because its threads and callbacks outlive a

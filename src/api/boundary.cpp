@@ -8,6 +8,8 @@
 #include "probe/guard.h"
 #include "probe/names.h"
 #include "probe/process.h"
+#include "probe/registry.h"
+#include "probe/thread_state.h"
 
 namespace wattline::api {
 namespace {
@@ -48,6 +50,8 @@ wattline_status call(const std::function<void()>& body) noexcept {
       body();
     } catch (const Refusal& refusal) {
       status = remember(refusal.status, refusal.what(), refusal.error_number);
+    } catch (const probe::Conflict& conflict) {
+      status = remember(WATTLINE_CONFLICT, conflict.what());
     } catch (const Error& error) {
       status = remember(WATTLINE_INVALID_ARGUMENT, error.what());
     } catch (const std::system_error& error) {
@@ -71,6 +75,8 @@ char* call_for_text(const std::function<std::string()>& body) noexcept {
 }
 
 void count(Loss kind, std::uint64_t count) noexcept { probe::count_loss(kind, count); }
+
+void catch_up() noexcept { probe::ThreadState::catch_up(); }
 
 std::string_view required_text(const char* text, const char* what) {
   const std::string_view whole = probe::bounded(&required(text, what));

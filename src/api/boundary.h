@@ -39,6 +39,9 @@ char* call_for_text(const std::function<std::string()>& body) noexcept;
 // Counts a loss of this process, at any level.
 void count(Loss kind, std::uint64_t count = 1) noexcept;
 
+// Before totals are read: closes those of this thread's spans that others have ended.
+void catch_up() noexcept;
+
 // Each of these throws an Error that names `what`.
 template <typename Value>
 Value& required(Value* pointer, const char* what) {

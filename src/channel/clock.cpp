@@ -70,9 +70,8 @@ Nanos Clock::now_from_system() const {
   return static_cast<Nanos>(offset_ns + read_system_clock(CLOCK_MONOTONIC));
 }
 
-Nanos Clock::wall_clock_ahead() const {
-  const Pair pair =
-      read_together([&] { return static_cast<std::uint64_t>(now()); }, CLOCK_REALTIME);
+Nanos Clock::ahead_of_ours(clockid_t system_clock) const {
+  const Pair pair = read_together([&] { return static_cast<std::uint64_t>(now()); }, system_clock);
   return static_cast<Nanos>(pair.system - pair.ours);
 }
 

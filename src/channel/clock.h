@@ -47,8 +47,9 @@ struct Clock {
     return static_cast<std::uint64_t>(static_cast<__uint128_t>(ticks) * nanos_per_tick >> 32);
   }
 
-  // CLOCK_REALTIME minus this clock, now.
-  [[nodiscard]] Nanos wall_clock_ahead() const;
+  // That clock minus this one, now.
+  [[nodiscard]] Nanos ahead_of_ours(clockid_t system_clock) const;
+  [[nodiscard]] Nanos wall_clock_ahead() const { return ahead_of_ours(CLOCK_REALTIME); }
 
  private:
   // Out of line, so that a caller of `now` needs no stack frame for it.

@@ -2,19 +2,21 @@
 //
 // A channel starts with a Header. Everything else is a block that the writer appends, fills, and
 // then publishes by storing its offset with release order; an offset of zero means "none yet".
-// Any change to this file, or to the order of `Loss`, needs a new `layout_version`.
+// Any change to this file, to cells.h or messages.h, or to the order of `Loss`,
+// needs a new `layout_version`.
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <cstdint>
 
+#include "model/bounds.h"
 #include "model/records.h"
 
 namespace wattline::channel {
 
 inline constexpr std::uint64_t channel_magic = 0x656e'696c'7474'6177;  // "wattline"
-inline constexpr std::uint32_t layout_version = 1;
+inline constexpr std::uint32_t layout_version = 2;
 
 inline constexpr std::size_t cache_line = 64;
 inline constexpr std::size_t most_channel_bytes = std::size_t{256} << 20;
@@ -23,6 +25,7 @@ inline constexpr std::size_t most_depth = 256;
 inline constexpr std::size_t most_domains = 256;
 inline constexpr std::size_t most_labels = 16'384;
 inline constexpr std::size_t most_texts = 65'536;
+inline constexpr std::size_t most_declaration_bytes = 2 * limits::name_bytes;
 
 using Offset = std::uint32_t;
 using Domain = std::uint8_t;
@@ -43,6 +46,10 @@ enum class Declared : std::uint8_t {
   text,
   device,  // A DeviceDeclaration, then the name.
   note,    // The code, a newline, the text.
+  // The rest are encoded as in messages.h.
+  instrument,
+  track,
+  request,
 };
 
 // An entry of the log of declarations, which is never dropped or overwritten. Its bytes follow.
@@ -53,8 +60,8 @@ struct Declaration {
   std::uint16_t unused = 0;
 };
 
-enum class Api : std::uint8_t { cuda, opencl };
-inline constexpr std::size_t api_count = 2;
+enum class Api : std::uint8_t { cuda, opencl, runtime };
+inline constexpr std::size_t api_count = 2;  // Those that are traced. A runtime hands its work in.
 
 struct DeviceDeclaration {
   std::uint64_t capacity_bytes;
@@ -65,13 +72,16 @@ struct DeviceDeclaration {
 
 enum class ThreadEvent : std::uint8_t {
   push,
-  pop,
+  pop,      // `id` is how many ranges of its domain, begun after it, stay open.
   abandon,  // Like `pop`, for a range whose real end will never be seen.
   mark,
   start,  // A range that need not nest and may end on another thread. `id` pairs it with `end`.
   end,
   new_thread,   // The ring now belongs to the thread `id`, named by `label`.
   name_thread,  // The thread `id` is now named by `label`.
+  place,        // The next `start` is of the task `id`, on the program's track `label`.
+  payload,      // Its other bytes are the next of an encoded Event.
+  event,        // Its `id` bytes were in the payloads before it.
 };
 
 struct ThreadRecord {
@@ -82,6 +92,7 @@ struct ThreadRecord {
   ThreadEvent event;
 };
 static_assert(sizeof(ThreadRecord) == 16);
+inline constexpr std::size_t payload_bytes = offsetof(ThreadRecord, event);
 
 enum class DeviceEvent : std::uint8_t { call, work, allocate, free, name_thread };
 
@@ -97,7 +108,7 @@ struct DeviceRecord {
   Text name = no_text;
   Text error = no_text;
   Correlation correlation = 0;
-  std::uint32_t lane = 0;  // The stream of work; the thread of a call.
+  std::uint32_t lane = 0;  // The stream of work, or a runtime's track; the thread of a call.
   std::uint16_t device = 0;
   Api api = Api::cuda;
   DeviceEvent event = DeviceEvent::work;
@@ -105,7 +116,8 @@ struct DeviceRecord {
   std::uint8_t pageable = 0;
   std::uint8_t device_fault = 0;
   std::uint8_t unused = 0;
-  std::array<std::uint64_t, 3> payload{};  // A kernel's LaunchShape; otherwise a Region.
+  // A kernel's LaunchShape or, from a runtime, when it was handed in. Otherwise a Region.
+  std::array<std::uint64_t, 3> payload{};
 };
 static_assert(sizeof(DeviceRecord) == 64);
 
@@ -127,6 +139,8 @@ using TotalsPage = std::array<RangeTotal, labels_per_page>;
 using LossCounters = std::array<std::atomic<std::uint64_t>, loss_kinds.size()>;
 
 struct ThreadBlock {
+  // Those of its last `new_thread`, for a recording that begins later: the id, then the label.
+  std::atomic<std::uint64_t> owner;
   LossCounters losses;
   std::array<std::atomic<Offset>, most_labels / labels_per_page> totals;
   RingHeader ring;  // Last, since its records follow.
@@ -154,6 +168,7 @@ struct Identity {
   std::array<char, 128> name;
   std::array<char, 32> rank;
   std::array<char, 128> job;
+  std::uint64_t recording;  // That of the Recorder inside which the process was forked, or 0.
 };
 
 struct Header {
@@ -161,11 +176,19 @@ struct Header {
 
   // Written by the collector. The probe's thread sleeps on `doorbell`.
   alignas(cache_line) std::atomic<std::uint8_t> level;
+  std::atomic<std::uint8_t> is_read;  // Whether a collector drains the rings.
   std::atomic<std::uint32_t> doorbell;
+  std::atomic<std::uint32_t> answered;  // The number of the last request that it has served,
+  std::atomic<std::int32_t> answer;     // and the errno of that, or 0.
+
+  // The level in force, which the program can set too, and when it last changed.
+  alignas(cache_line) std::atomic<std::uint8_t> own_level;
+  std::atomic<Nanos> level_changed_at;
 
   alignas(cache_line) LossCounters losses;
   std::array<std::atomic<std::uint8_t>, api_count> api_states;
   std::atomic<Offset> device_ring;
+  std::atomic<Offset> roots;  // Of the instruments in cells.h.
   std::array<LogBlock, 64> log;
   std::array<std::atomic<Offset>, most_threads> threads;
 

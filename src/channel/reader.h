@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "channel/layout.h"
+#include "channel/view.h"
 
 namespace wattline::channel {
 
@@ -20,15 +20,21 @@ struct Receiver {
 // the reader stays inside them and does a bounded amount of work.
 class Reader {
  public:
-  // `reserved_bytes` tells how much may be touched now. Throws an Error if this is no channel of
-  // our version.
-  Reader(std::byte* base, std::function<std::size_t()> reserved_bytes);
+  // Throws an Error if this is no channel of our version. It goes on in the rings where the last
+  // reader stopped, and reads the declarations from their start.
+  explicit Reader(View view);
+  Reader(std::byte* base, std::function<std::size_t()> reserved_bytes)
+      : Reader(View(base, std::move(reserved_bytes))) {}
 
   [[nodiscard]] const Identity& identity() const { return identity_; }
 
   // Delivers every name before its use, and a thread's ranges before the calls made inside them.
   // Returns the number of records.
   std::size_t drain(const Receiver& receiver);
+  // Delivers again the declarations that `drain` has delivered.
+  void replay_declarations(const Receiver& receiver);
+  // A `new_thread` record for each ring, without its time.
+  std::vector<ThreadRecord> owners();
 
   // Summed over all threads, by label. Read these before a `drain`, so that every range that they
   // count has been delivered or dropped when it returns.
@@ -41,7 +47,19 @@ class Reader {
   Losses losses();
   std::uint64_t records_in_flight();
   ApiState state_of(Api api);
+  View& view() { return view_; }
+
+  struct OwnLevel {
+    Level level = Level::off;
+    Nanos changed_at = 0;
+  };
+  OwnLevel own_level();
   void set_level(Level level);
+  // Tells the process that its rings will not be read any more.
+  void leave();
+
+  [[nodiscard]] std::uint32_t last_answered();
+  void answer(std::uint32_t request, int error_code);
 
  private:
   struct Ring {
@@ -49,28 +67,29 @@ class Reader {
     std::uint64_t capacity = 0;
     std::uint64_t tail = 0;
     std::uint64_t head = 0;
+    bool is_new = true;
   };
 
-  Header* header();
-  template <typename Block>
-  Block* locate(std::size_t offset, std::size_t bytes = sizeof(Block));
+  struct LogPlace {
+    std::size_t block = 0;
+    std::size_t read = 0;
+
+    auto operator<=>(const LogPlace&) const = default;
+  };
+
   template <typename Record>
   void look(Ring& ring, std::size_t offset);
   template <typename Record, typename Deliver>
   std::size_t take(Ring& ring, Deliver deliver);
   template <typename Visit>
-  void for_each_thread(Visit visit);
-  void read_log(const Receiver& receiver);
+  void for_each_thread(const Header& all, Visit visit);
+  void read_log(const Header& all, LogPlace& place, LogPlace end, const Receiver& receiver);
 
-  std::byte* base_;
-  std::function<std::size_t()> reserved_bytes_;
-  std::size_t size_ = 0;
+  View view_;
   Identity identity_{};
   Ring device_ring_;
   std::vector<Ring> thread_rings_;
-  std::size_t log_block_ = 0;
-  std::size_t log_read_ = 0;
-  bool damaged_ = false;
+  LogPlace log_place_;
 };
 
 }  // namespace wattline::channel

@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
+#include <utility>
 
 #include "channel/layout.h"
 
@@ -47,15 +48,27 @@ Segment::Segment(std::string path, int descriptor)
   fstat(descriptor_, &file);
   inode_ = file.st_ino;
   device_ = file.st_dev;
-  void* mapping = mmap(nullptr, most_channel_bytes, PROT_READ | PROT_WRITE,
-                       MAP_SHARED | MAP_NORESERVE, descriptor_, 0);
+  map(MAP_SHARED);
+}
+
+void Segment::map(int flags) {
+  void* mapping = mmap(nullptr, most_channel_bytes, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE,
+                       descriptor_, 0);
   if (mapping == MAP_FAILED) {
     const int code = errno;
-    close(descriptor_);
+    if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
     fail(code);
   }
   madvise(mapping, most_channel_bytes, MADV_DONTDUMP);
   base_ = static_cast<std::byte*>(mapping);
+}
+
+std::unique_ptr<Segment> Segment::in_memory() {
+  std::unique_ptr<Segment> segment(new Segment());
+  segment->map(MAP_PRIVATE | MAP_ANONYMOUS);
+  // A huge page would make each ring that is barely used cost its whole size.
+  madvise(segment->base_, most_channel_bytes, MADV_NOHUGEPAGE);
+  return segment;
 }
 
 std::unique_ptr<Segment> Segment::create(const std::string& path) {
@@ -72,12 +85,23 @@ std::unique_ptr<Segment> Segment::open(const std::string& path) {
 }
 
 Segment::~Segment() {
-  munmap(base_, most_channel_bytes);
-  close(descriptor_);
+  if (base_) munmap(base_, most_channel_bytes);
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+void Segment::use_memory(std::size_t offset, std::size_t size) {
+  if (mmap(base_ + offset, size, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) == MAP_FAILED) {
+    fail();
+  }
 }
 
 void Segment::reserve(std::size_t offset, std::size_t size) {
-  if (offset + size > std::min(most_channel_bytes, file_size_limit())) fail(EFBIG);
+  if (offset + size > most_channel_bytes) fail(EFBIG);
+  if (path_.empty()) return;
+  // Once the collector has removed the file, only this process reads what is added.
+  if (access(path_.c_str(), F_OK) != 0 && errno == ENOENT) return use_memory(offset, size);
+  if (offset + size > file_size_limit()) fail(EFBIG);
   // By path, because the program may have closed our descriptor and reused its number.
   const int file = open_high(path_, 0);
   int code = EINTR;
@@ -92,7 +116,7 @@ void Segment::reserve(std::size_t offset, std::size_t size) {
 
 std::size_t Segment::space_left() const {
   struct statvfs system{};
-  if (statvfs(path_.c_str(), &system) != 0) return 0;
+  if (statvfs(path_.c_str(), &system) != 0) return errno == ENOENT ? SIZE_MAX : 0;
   // A tmpfs without a limit reports no blocks at all.
   const std::size_t available = system.f_blocks == 0 ? SIZE_MAX : system.f_bavail * system.f_frsize;
   return std::min(available, file_size_limit());

@@ -14,7 +14,8 @@ namespace wattline::channel {
 // The creator holds a lock on the file for as long as it lives.
 class Segment {
  public:
-  // Both throw std::system_error.
+  // Each throws std::system_error.
+  static std::unique_ptr<Segment> in_memory();  // Has no file, so only this process can read it.
   static std::unique_ptr<Segment> create(const std::string& path);
   static std::unique_ptr<Segment> open(const std::string& path);
 
@@ -36,10 +37,14 @@ class Segment {
   [[nodiscard]] bool creator_is_alive() const;
 
  private:
+  Segment() = default;
   Segment(std::string path, int descriptor);
 
+  void map(int flags);
+  void use_memory(std::size_t offset, std::size_t size);
+
   std::string path_;
-  int descriptor_;
+  int descriptor_ = -1;
   ino_t inode_ = 0;
   dev_t device_ = 0;
   std::byte* base_ = nullptr;

@@ -9,10 +9,12 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <climits>
 #include <csignal>
+#include <cstring>
 #include <memory>
 
 #include "channel/clock.h"
@@ -21,6 +23,16 @@ namespace wattline::channel {
 namespace {
 
 timespec to_timespec(Nanos duration) { return {duration / second, duration % second}; }
+
+std::string read_start(const std::string& path, std::size_t most_bytes) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return "";
+  std::string text(most_bytes, '\0');
+  const ssize_t size = read(file, text.data(), text.size());
+  close(file);
+  text.resize(std::max<ssize_t>(size, 0));
+  return text;
+}
 
 }  // namespace
 
@@ -39,13 +51,30 @@ bool is_last_thread() {
 }
 
 std::string read_line(const std::string& path) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return "";
-  std::array<char, 256> buffer{};
-  const ssize_t size = read(file, buffer.data(), buffer.size());
-  close(file);
-  const std::string_view text(buffer.data(), std::max<ssize_t>(size, 0));
-  return std::string(text.substr(0, text.find('\n')));
+  const std::string text = read_start(path, 256);
+  return text.substr(0, text.find('\n'));
+}
+
+std::vector<std::string> command_line() {
+  const std::string all = read_start("/proc/self/cmdline", 4'096);
+  std::vector<std::string> words;
+  for (std::size_t at = 0; at < all.size(); at += words.back().size() + 1) {
+    words.emplace_back(all.c_str() + at);
+  }
+  return words;
+}
+
+void add_to_environment(const std::string& name, const std::string& value) {
+  if (const char* set = std::getenv(name.c_str()); set && value == set) return;
+  const std::string prefix = name + "=";
+  std::vector<char*> entries;
+  for (char** each = environ; each && *each; ++each) {
+    if (!std::string_view(*each).starts_with(prefix)) entries.push_back(*each);
+  }
+  entries.insert(entries.end(), {strdup((prefix + value).c_str()), nullptr});
+  auto* kept = new char*[entries.size()];
+  std::ranges::copy(entries, kept);
+  std::atomic_ref(environ).store(kept);
 }
 
 std::string host_name() {
@@ -77,9 +106,13 @@ void wait_for_change(const std::atomic<std::uint32_t>& word, std::uint32_t seen,
   syscall(SYS_futex, &word, FUTEX_WAIT, seen, timeout ? &time : nullptr, nullptr, 0);
 }
 
+void wake_all(const std::atomic<std::uint32_t>& word) {
+  syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+}
+
 void change_and_wake(std::atomic<std::uint32_t>& word) {
   word.fetch_add(1);
-  syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+  wake_all(word);
 }
 
 bool start_quiet_thread(const char* name, std::function<void()> body) {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/nanos.h"
 
@@ -22,6 +23,12 @@ bool is_last_thread();
 // The first line of a small file; empty if it cannot be read.
 std::string read_line(const std::string& path);
 
+// This process's arguments, up to 4,096 bytes of them.
+std::vector<std::string> command_line();
+
+// Like `setenv`, but safe while other threads call `getenv`: it frees nothing that they may read.
+void add_to_environment(const std::string& name, const std::string& value);
+
 std::string host_name();
 std::uint64_t random_number();
 std::string random_name();
@@ -30,6 +37,7 @@ void sleep_for(Nanos duration);
 // Sleeps until `word` no longer holds `seen`, or the timeout passes. Works across processes.
 void wait_for_change(const std::atomic<std::uint32_t>& word, std::uint32_t seen,
                      std::optional<Nanos> timeout);
+void wake_all(const std::atomic<std::uint32_t>& word);
 void change_and_wake(std::atomic<std::uint32_t>& word);
 
 // Starts a detached thread that takes none of the process's signals. False if it cannot.

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstring>
 #include <system_error>
+#include <utility>
 
 #include "channel/session.h"
 #include "channel/system.h"
@@ -24,9 +25,9 @@ std::size_t whole_pages(std::size_t bytes) {
 }  // namespace
 
 Writer::Writer(const std::string& folder, Level level, std::string_view name,
-               const JobIdentity& job) {
+               const JobIdentity& job, std::uint64_t recording) {
   const std::string stem = folder + "/" + random_name();
-  segment_ = Segment::create(stem);
+  segment_ = folder.empty() ? Segment::in_memory() : Segment::create(stem);
   size_ = whole_pages(sizeof(Header));
   segment_->reserve(0, size_);
 
@@ -37,7 +38,10 @@ Writer::Writer(const std::string& folder, Level level, std::string_view name,
   store_text(identity.name, name);
   store_text(identity.rank, job.rank);
   store_text(identity.job, job.job);
-  header().level = static_cast<std::uint8_t>(level);
+  identity.recording = recording;
+  header().own_level = header().level = static_cast<std::uint8_t>(level);
+  if (folder.empty()) return;
+  header().is_read = 1;
   segment_->rename(stem + std::string(channel_suffix));
 }
 
@@ -50,6 +54,20 @@ Offset Writer::append(std::size_t bytes) {
   }
   size_ += bytes;
   return static_cast<Offset>(size_ - bytes);
+}
+
+Offset Writer::append_small(std::size_t bytes) {
+  if (bytes > small_left_) {
+    // Instruments may take half of a channel, so that rings and names keep their room.
+    const std::size_t more = whole_pages(std::clamp(small_bytes_, 16 * kibibyte, 256 * kibibyte));
+    const Offset start = small_bytes_ < most_channel_bytes / 2 ? append(more) : 0;
+    if (start == 0) return 0;
+    small_next_ = start;
+    small_left_ = more;
+    small_bytes_ += more;
+  }
+  small_left_ -= bytes;
+  return std::exchange(small_next_, static_cast<Offset>(small_next_ + bytes));
 }
 
 std::size_t Writer::ring_bytes(std::size_t wanted, std::size_t share) const {

@@ -1,6 +1,6 @@
 wattline_layer(cli
   SOURCES child.cpp companion.cpp console.cpp descriptors.cpp doctor.cpp injection.cpp inputs.cpp
-          merge.cpp meter_input.cpp moment.cpp output_path.cpp report.cpp run.cpp self_test.cpp
+          merge.cpp meter_input.cpp report.cpp run.cpp self_test.cpp
           sensors.cpp signal_witness.cpp signals.cpp terminal.cpp
   USES collector format_perfetto_reader format_pytorch format_meter format_text format_json
        format_csv health sensors

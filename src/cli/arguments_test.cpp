@@ -4,13 +4,16 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "analysis/moment.h"
 #include "cli/injection.h"
-#include "cli/moment.h"
-#include "cli/output_path.h"
+#include "collector/output_path.h"
 #include "model/error.h"
 
 namespace wattline::cli {
 namespace {
+
+using analysis::parse_moment;
+using collector::output_path;
 
 std::string expanded(const std::string& pattern, const Dimensions& dimensions = {}) {
   return output_path(pattern, "node1", dimensions, 42).path;

@@ -8,14 +8,16 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/descriptors.h"
-#include "cli/moment.h"
 #include "cli/rate.h"
+#include "collector/settings.h"
 #include "formats/csv/report.h"
 #include "formats/text/report.h"
 #include "sensors/sampler.h"
 
 namespace wattline::cli {
 namespace {
+
+using analysis::parse_moment;
 
 // Calls a parser whose Error is the user's mistake.
 template <typename Parse, typename Text>
@@ -86,17 +88,15 @@ class RunCommand {
     if (budget_ != "100") {
       throw UsageError("--overhead-budget can only be 100: this version traces every kernel");
     }
-    Dimensions dimensions = parsed(parse_dimensions, dimensions_);
-    if (const char* list = std::getenv("WATTLINE_DIMENSION"); list && *list != '\0') {
-      dimensions =
-          with_defaults(dimensions, parsed(parse_dimensions, CLI::detail::split(list, ',')));
-    }
+    const Dimensions dimensions =
+        parsed(collector::with_environment, parsed(parse_dimensions, dimensions_));
     from_environment("--sysfs-root", "WATTLINE_SYSFS_ROOT", sysfs_root_);
     from_environment("--sensor-interval", "WATTLINE_SENSOR_INTERVAL", interval_);
-    const Nanos interval = parsed(parse_moment, interval_).value;
-    if (interval < 10 * millisecond || interval > 10 * second) {
-      throw UsageError("--sensor-interval must be from 10ms to 10s, not " + interval_);
-    }
+    const auto parse_interval = [](const std::string& text) {
+      return collector::checked_sensor_interval(parse_moment(text).value,
+                                                "--sensor-interval " + text);
+    };
+    const Nanos interval = parsed(parse_interval, interval_);
     return run({parsed(parse_level, level_),
                 output_,
                 dimensions,

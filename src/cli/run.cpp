@@ -2,21 +2,18 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <filesystem>
 #include <thread>
 
-#include "channel/system.h"
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/descriptors.h"
-#include "cli/output_path.h"
 #include "cli/signals.h"
 #include "collector/collector.h"
+#include "collector/settings.h"
 #include "formats/perfetto/recording_file.h"
 #include "formats/text/report.h"
 #include "formats/text/units.h"
-#include "model/launcher.h"
 #include "sensors/sampler.h"
 
 namespace wattline::cli {
@@ -32,18 +29,6 @@ void allow_many_descriptors() {
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-std::unique_ptr<RecordingFile> open_recording(const RunOptions& options, const Source& source,
-                                              pid_t pid) {
-  const Dimensions dimensions =
-      with_defaults(options.dimensions, dimensions_of(job_identity(std::getenv)));
-  const auto [path, is_ours] = output_path(options.output, source.machine, dimensions, pid);
-  std::error_code ignored;  // Opening the file gives the better message.
-  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
-  return std::make_unique<RecordingFile>(path, is_ours
-                                                   ? RecordingFile::IfExists::choose_another_name
-                                                   : RecordingFile::IfExists::replace);
 }
 
 void say_where(const RecordingFile& file) {
@@ -68,7 +53,7 @@ Note changed_user(uid_t user) {
 void record(const RunOptions& options, channel::Session& session, const Source& source,
             const Injection& injection, Child& child) {
   allow_many_descriptors();
-  const auto file = open_recording(options, source, child.pid());
+  const auto file = collector::open_recording(options.output, options.dimensions, child.pid());
   // Not before, since -o may name one of them.
   release_inherited_descriptors();
   if (file->error() != 0) {
@@ -106,7 +91,7 @@ Child::Ending run_to_end(const RunOptions& options) {
   Child child(options.command);
   std::optional<channel::Session> session;
   Injection injection;
-  Source source{.origin = "wattline", .machine = channel::host_name(), .knows_outcomes = true};
+  Source source = collector::new_source({}, 0);
   for (char** word = options.command; *word; ++word) source.command.emplace_back(*word);
   try {
     const std::string library = library_path();
@@ -117,7 +102,6 @@ Child::Ending run_to_end(const RunOptions& options) {
       channel::announce_nested_run(outer);
     }
     source.start = session->settings().clock.now();
-    source.fingerprint = std::hash<std::string>{}(channel::random_name());
   } catch (const Error& error) {
     say(std::string(error.what()) + "\n  The command runs unrecorded.");
   }

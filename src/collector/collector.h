@@ -1,13 +1,13 @@
 #pragma once
 
+#include <list>
 #include <map>
-#include <memory>
 #include <stop_token>
 
-#include "channel/segment.h"
 #include "channel/session.h"
-#include "collector/process_feed.h"
 #include "collector/sensor_feed.h"
+#include "collector/tap.h"
+#include "formats/perfetto/recording_file.h"
 
 namespace wattline::collector {
 
@@ -17,57 +17,67 @@ struct Options {
   analysis::Options analysis;
 };
 
-// Drains the channels of one session, and the machine's sensors, into a recording and a summary.
-// For one thread at a time.
+// Drains the channels of one session, and the machine's sensors, into recordings: that of the whole
+// run, if it has one, and one for each Recorder that asks. For one thread at a time.
 class Collector {
  public:
-  // `source.start` is on the session's clock. Above level off, sensors are read from here on.
+  // For `wattline run`. `source.start` is on the session's clock. Above level off, sensors are read
+  // from here on.
   Collector(channel::Session& session, Source source, Dimensions dimensions,
             perfetto::Chunk::Output file, Options options = {});
+  // For a Recorder on its own, in the process whose channel that is.
+  Collector(channel::Session& session, channel::View own_channel, sensors::Settings sensors);
 
   // One pass over all channels. Returns the number of records.
   std::size_t poll();
   // Polls until told to stop, and then a moment longer for processes that are still ending.
   void run(const std::stop_token& stop);
-
-  void set_level(Level level);
-  void add_note(Note note) { outputs_.status.add_note(std::move(note)); }
-
-  // Whether any process initialised that API under the probe. Final after `finish`.
-  [[nodiscard]] bool saw(channel::Api api) const { return apis_[static_cast<std::size_t>(api)]; }
-
   // The last drain, and a last reading of the meters. Processes that are still running are switched
-  // off.
+  // off, and their Recorders' files completed.
+  void close();
+
+  // These need the run's recording.
+  void set_level(Level level);
+  void add_note(Note note) { run_->status().add_note(std::move(note)); }
+  // Whether any process initialised that API under the probe. Final after `finish`.
+  [[nodiscard]] bool saw(channel::Api api) const { return run_->saw(api); }
   const Summary& finish(std::optional<int> exit_status);
 
  private:
-  struct Channel {
-    std::unique_ptr<channel::Segment> segment;
-    std::unique_ptr<ProcessFeed> feed;
+  // A Recorder's.
+  struct Asked {
+    Asked(const Tap& asker, const channel::Request& request, Source source, Dimensions dimensions);
+
+    const Tap* owner;
+    std::uint64_t id;
+    perfetto::RecordingFile file;
+    Recording recording;
+    Nanos cpu_before_ns = 0;
   };
 
   [[nodiscard]] Nanos now() const { return session_.settings().clock.now(); }
+  void read_sensors_with(std::optional<sensors::Settings> settings);
+  std::vector<Recording*> recordings();
   void attach_new_channels();
   void count_unrecorded(const std::string& cause);
-  void close(ProcessFeed& feed);
   void close_ended_channels();
+  void leave_recordings(Tap& tap, const Note& if_unstopped);
+  void follow_levels();
   void checkpoint();
-  SourceStatus status();
-  [[nodiscard]] std::string why_no_work() const;
+  SourceStatus status(Nanos cpu_before_ns = 0);
+
+  // In requests.cpp. Both return an errno, or 0.
+  void serve_requests(Tap& tap);
+  int start_recording(Tap& tap, const channel::Request& request);
+  int end_recording(std::list<Asked>::iterator asked, bool was_flushed);
 
   channel::Session& session_;
-  Source source_;
-  Dimensions dimensions_;
-  Outputs outputs_;
-  MemoryLedger ledger_{outputs_};
+  std::optional<Recording> run_;
+  std::list<Asked> asked_;
   std::optional<SensorFeed> sensors_;
-  std::map<std::string, Channel> channels_;
-  std::array<bool, channel::api_count> apis_{};
-  bool saw_work_ = false;
-  bool saw_process_ = false;
+  std::map<std::string, Tap> channels_;
   Nanos cpu_ns_ = 0;
   Nanos next_checkpoint_ = 0;
-  SourceStatus last_written_;
 };
 
 }  // namespace wattline::collector

@@ -11,6 +11,11 @@ using channel::DeviceRecord;
 void DeviceFeed::add(std::span<const DeviceRecord> records) {
   Losses& losses = outputs_.status.losses;
   for (const DeviceRecord& record : records) {
+    // A runtime may hand in work of any time, and says when it did so.
+    const bool is_handed_in =
+        record.api == channel::Api::runtime && record.event == DeviceEvent::work;
+    const auto ended = is_handed_in ? static_cast<Nanos>(record.payload[0]) : record.end;
+    if (ended > 0 && ended < since_) continue;
     saw_work_ = saw_work_ || record.event == DeviceEvent::work;
     if (record.event == DeviceEvent::name_thread) {
       // A name that the program gave through NVTX is better than the system's.
@@ -42,7 +47,8 @@ bool DeviceFeed::add_work(const DeviceRecord& record) {
             record.correlation,     WorkKind{record.kind},
             record.pageable != 0,   tracks_.text(record.error)};
   if (work.kind == WorkKind::kernel) {
-    work.shape = std::bit_cast<LaunchShape>(record.payload);
+    if (record.api != channel::Api::runtime)
+      work.shape = std::bit_cast<LaunchShape>(record.payload);
   } else {
     work.bytes = std::max(std::bit_cast<channel::Region>(record.payload).bytes, unknown_bytes);
   }

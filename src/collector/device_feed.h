@@ -10,8 +10,9 @@ namespace wattline::collector {
 // Turns the records of one process's device ring into calls, work and memory changes.
 class DeviceFeed {
  public:
-  DeviceFeed(Outputs& outputs, ProcessTracks& tracks, MemoryLedger& ledger)
-      : outputs_(outputs), tracks_(tracks), ledger_(ledger) {}
+  // It passes over what had ended before `since`.
+  DeviceFeed(Outputs& outputs, ProcessTracks& tracks, MemoryLedger& ledger, Nanos since)
+      : outputs_(outputs), tracks_(tracks), ledger_(ledger), since_(since) {}
 
   void add(std::span<const channel::DeviceRecord> records);
 
@@ -28,6 +29,7 @@ class DeviceFeed {
   Outputs& outputs_;
   ProcessTracks& tracks_;
   MemoryLedger& ledger_;
+  Nanos since_;
   Nanos latest_time_ = 0;
   bool saw_work_ = false;
 };

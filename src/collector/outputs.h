@@ -5,21 +5,30 @@
 
 namespace wattline::collector {
 
-// Where a run's records go, and what its feeds share.
+// Where a recording's records go, and what its feeds share.
 struct Outputs {
-  explicit Outputs(perfetto::Chunk::Output file, analysis::Options options = {})
-      : analysis(std::move(options)), writer(std::move(file)) {}
+  // Without options there is no summary, and so no analysis.
+  explicit Outputs(perfetto::Chunk::Output file,
+                   const std::optional<analysis::Options>& options = analysis::Options{})
+      : writer(std::move(file)) {
+    if (options) analysis.emplace(*options);
+  }
 
   template <typename Record>
   void add(const Record& record) {
-    analysis.add(record);
+    if (analysis) analysis->add(record);
     writer.add(record);
   }
 
   Catalog catalog;
-  analysis::Analysis analysis;
+  std::optional<analysis::Analysis> analysis;
   perfetto::Writer writer;
   SourceStatus status;  // Its losses lack those that live channels still hold.
 };
+
+inline Note level_changed() {
+  return {"level_changed",
+          "The level changed during the run, so the figures cover only a part of it."};
+}
 
 }  // namespace wattline::collector

@@ -4,47 +4,57 @@
 
 namespace wattline::collector {
 
-ProcessFeed::ProcessFeed(channel::Reader reader, Outputs& outputs, MemoryLedger& ledger,
-                         const std::string& machine, const Dimensions& chosen)
-    : reader_(std::move(reader)),
+ProcessFeed::ProcessFeed(channel::Reader& reader, Outputs& outputs, MemoryLedger& ledger,
+                         const std::string& machine, const Dimensions& chosen, Nanos since)
+    : reader_(reader),
       outputs_(outputs),
       ledger_(ledger),
-      tracks_(outputs, reader_.identity(), machine, chosen),
+      tracks_(outputs, reader.identity(), machine, chosen),
+      threads_(outputs, tracks_, since),
+      devices_(outputs, tracks_, ledger, since),
+      totals_(reader, outputs, tracks_, since != 0),
       receiver_{std::bind_front(&ProcessTracks::declare, &tracks_),
-                std::bind_front(&ThreadFeed::add, &threads_),
-                std::bind_front(&DeviceFeed::add, &devices_)} {}
-
-void ProcessFeed::drain_with_totals() {
-  const std::vector<channel::Reader::Total> by_label = reader_.totals();
-  drain();
-  // Several labels can share a name, once they are past a limit.
-  FlatMap<Tally> by_name;
-  for (std::size_t label = 0; label < by_label.size(); ++label) {
-    if (by_label[label].count == 0) continue;
-    const auto [name, domain] = tracks_.label(label);
-    by_name[pair_key(name, domain)].merge({by_label[label].count, by_label[label].total_ns});
+                [this](std::size_t ring, auto records) { threads_.add(ring, records); },
+                std::bind_front(&DeviceFeed::add, &devices_)} {
+  if (since == 0) return;
+  losses_before_ = reader.losses();
+  level_changed_at_ = reader.own_level().changed_at;
+  reader.replay_declarations(receiver_);
+  std::size_t ring = 0;
+  for (channel::ThreadRecord owner : reader.owners()) {
+    owner.time = since;
+    threads_.add(ring++, {&owner, 1});
   }
-  by_name.for_each([&](std::uint64_t key, const Tally& total) {
-    if (std::exchange(counts_passed_on_[key], total.count) == total.count) return;
-    outputs_.add(SpanTotal{tracks_.process(), static_cast<NameId>(key >> 32),
-                           static_cast<NameId>(key), total.count, total.total_ns});
-  });
+  for (const auto api : {channel::Api::cuda, channel::Api::opencl}) {
+    if (state_of(api) != channel::ApiState::unused) tracks_.miss_allocations(api);
+  }
+}
+
+Level ProcessFeed::follow_level() {
+  const auto [level, changed_at] = reader_.own_level();
+  if (std::exchange(level_changed_at_, changed_at) != changed_at) {
+    outputs_.status.add_note(level_changed());
+    ledger_.forget(process(), changed_at);
+  }
+  outputs_.status.level = std::max(level, outputs_.status.level.value_or(level));
+  return level;
+}
+
+Losses ProcessFeed::losses() const {
+  Losses all = reader_.losses();
+  for (std::size_t kind = 0; kind < all.counts.size(); ++kind) {
+    all.counts[kind] -= std::min(all.counts[kind], losses_before_.counts[kind]);
+  }
+  return all;
 }
 
 void ProcessFeed::finish(Nanos now) {
-  drain_with_totals();
   threads_.abandon_open(now);
   if (devices_.latest_time() != 0) {
-    ledger_.forget(tracks_.process(), std::max(devices_.latest_time(), alive_at_));
+    ledger_.forget(process(), std::max(devices_.latest_time(), alive_at_));
   }
-  outputs_.status.losses.add(reader_.losses());
+  outputs_.status.losses.add(losses());
   outputs_.status.losses.add(Loss::undelivered_records, reader_.records_in_flight());
-  if (reader_.state_of(channel::Api::cuda) == channel::ApiState::tracing) {
-    outputs_.status.add_note(
-        {"cuda_not_flushed",
-         "A process did not hand over its last CUDA records (it was killed, crashed, called _exit "
-         "or exec, or is still running), so its last kernels may be missing."});
-  }
 }
 
 }  // namespace wattline::collector

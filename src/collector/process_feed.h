@@ -3,39 +3,46 @@
 #include "channel/reader.h"
 #include "collector/device_feed.h"
 #include "collector/thread_feed.h"
+#include "collector/totals_feed.h"
 
 namespace wattline::collector {
 
-// Everything that the collector does with one process's channel.
+// Everything that one recording takes from one process's channel.
 class ProcessFeed {
  public:
-  ProcessFeed(channel::Reader reader, Outputs& outputs, MemoryLedger& ledger,
-              const std::string& machine, const Dimensions& chosen);
+  // With `since`, it joins a channel that has been in use, and takes what happens from then on.
+  ProcessFeed(channel::Reader& reader, Outputs& outputs, MemoryLedger& ledger,
+              const std::string& machine, const Dimensions& chosen, Nanos since = 0);
   ProcessFeed(const ProcessFeed&) = delete;
   ProcessFeed& operator=(const ProcessFeed&) = delete;
 
-  // Returns the number of records.
-  std::size_t drain() { return reader_.drain(receiver_); }
-  // Also passes on the exact totals that have changed.
-  void drain_with_totals();
+  // Takes what the reader drains.
+  [[nodiscard]] const channel::Receiver& receiver() const { return receiver_; }
+  TotalsFeed& totals() { return totals_; }
+
   // What a process never frees is held for as long as it lives.
   void saw_alive(Nanos time) { alive_at_ = time; }
-  // The last drain. Adds the channel's losses to the run's.
+  // Notes a change of the process's level, and returns that level.
+  Level follow_level();
+  // After the last drain. Adds the channel's losses to the recording's.
   void finish(Nanos now);
 
-  channel::Reader& reader() { return reader_; }
+  [[nodiscard]] Losses losses() const;
   [[nodiscard]] TrackId process() const { return tracks_.process(); }
-  [[nodiscard]] bool saw_work() const { return devices_.saw_work(); }
+  [[nodiscard]] bool saw_work() const { return devices_.saw_work() || tracks_.has_kernels(); }
+  [[nodiscard]] channel::ApiState state_of(channel::Api api) const { return reader_.state_of(api); }
 
  private:
-  channel::Reader reader_;
+  channel::Reader& reader_;
   Outputs& outputs_;
   MemoryLedger& ledger_;
   ProcessTracks tracks_;
-  ThreadFeed threads_{outputs_, tracks_};
-  DeviceFeed devices_{outputs_, tracks_, ledger_};
+  ThreadFeed threads_;
+  DeviceFeed devices_;
+  TotalsFeed totals_;
   channel::Receiver receiver_;
-  FlatMap<std::uint64_t> counts_passed_on_;
+  Losses losses_before_;
+  Nanos level_changed_at_ = 0;
   Nanos alive_at_ = 0;
 };
 

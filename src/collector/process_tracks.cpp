@@ -38,6 +38,10 @@ void ProcessTracks::declare(Declared kind, std::uint8_t detail, std::string_view
     texts_.push_back(names.intern(demangle(bytes), NamePool::gpu, losses_));
   } else if (kind == Declared::device && bytes.size() >= sizeof(channel::DeviceDeclaration)) {
     declare_device(bytes);
+  } else if (kind == Declared::request ||
+             (kind == Declared::instrument && declare_instrument(bytes)) ||
+             (kind == Declared::track && declare_track(bytes))) {
+    return;
   } else if (const std::size_t split = bytes.find('\n');
              kind == Declared::note && split != std::string_view::npos) {
     outputs_.status.add_note(
@@ -55,6 +59,86 @@ void ProcessTracks::declare_device(std::string_view bytes) {
       .name = std::string(bytes.substr(sizeof device, 256)),
       .identity = load_text(device.uuid),
       .capacity_bytes = device.capacity_bytes};
+}
+
+bool ProcessTracks::declare_instrument(std::string_view bytes) {
+  std::optional<Instrument> declared = channel::decode<Instrument>(bytes);
+  if (!declared || static_cast<std::size_t>(declared->kind) >= channel::instrument_kinds)
+    return false;
+  std::vector<Instrument>& known = declared_instruments_[static_cast<std::size_t>(declared->kind)];
+  if (known.size() == channel::most_instruments) return false;
+  known.push_back(std::move(*declared));
+  return true;
+}
+
+bool ProcessTracks::declare_track(std::string_view bytes) {
+  std::optional<channel::OwnTrack> declared = channel::decode<channel::OwnTrack>(bytes);
+  const std::size_t id = declared_tracks_.size();
+  if (!declared || declared->parent >= id || id == channel::most_own_tracks) return false;
+  declared_tracks_.push_back(std::move(*declared));
+  return true;
+}
+
+TrackId ProcessTracks::instrument(InstrumentKind kind, std::uint32_t id) {
+  const std::vector<Instrument>& known = declared_instruments_[static_cast<std::size_t>(kind)];
+  if (id - 1 >= known.size()) {
+    losses_.add(Loss::malformed_records);
+    return no_track;
+  }
+  has_kernels_ = has_kernels_ || kind == InstrumentKind::kernel;
+  return find_or_make(instruments_, pair_key(static_cast<std::uint32_t>(kind), id), [&] {
+    const Instrument& declared = known[id - 1];
+    if (process_ == no_track) return no_track;
+    return tracks_.add({TrackKind::instrument, process_, declared.name, static_cast<int>(kind),
+                        declared.unit, 0, declared.dimensions},
+                       losses_);
+  });
+}
+
+TrackId ProcessTracks::own_track(std::uint32_t id) {
+  if (id == 0) return process_;
+  if (id >= declared_tracks_.size()) {
+    losses_.add(Loss::malformed_records);
+    return no_track;
+  }
+  return find_or_make(own_tracks_, id, [&] {
+    const channel::OwnTrack& declared = declared_tracks_[id];
+    Track track{.parent = own_track(declared.parent),
+                .name = declared.name,
+                .dimensions = declared.dimensions};
+    if (track.parent == no_track) return no_track;
+    if (tracks_.device_of(track.parent) != no_track) {
+      track.kind = TrackKind::stream;
+      track.number = id;
+      if (!tracks_.dimension(track.parent, "stream")) {
+        track.dimensions = with_defaults(track.dimensions, {{"stream", declared.name}});
+      }
+    } else if (declared.is_device) {
+      track.kind = TrackKind::device;
+      track.number = declared.device_index;
+      track.identity = declared.device_uuid;
+      if (!tracks_.dimension(track.parent, "device")) {
+        track.dimensions = with_defaults(track.dimensions, {{"device", track.number}});
+      }
+    }
+    return tracks_.add(std::move(track), losses_);
+  });
+}
+
+TrackId ProcessTracks::host_track(std::uint32_t id) {
+  const TrackId track = own_track(id);
+  if (track == no_track || tracks_[track].kind == TrackKind::ranges) return track;
+  losses_.add(Loss::malformed_records);
+  return no_track;
+}
+
+// Work that is handed in on a device itself goes on its stream 0.
+TrackId ProcessTracks::own_stream(std::uint32_t id) {
+  const TrackId track = own_track(id);
+  if (tracks_[track].kind == TrackKind::stream) return track;
+  if (tracks_[track].kind != TrackKind::device) return no_track;
+  return find_or_make(own_streams_, id,
+                      [&] { return add_stream_track(tracks_, track, 0, losses_); });
 }
 
 TrackId ProcessTracks::thread(std::uint32_t thread_id) {
@@ -79,6 +163,7 @@ TrackId ProcessTracks::device(std::uint32_t key) {
 }
 
 TrackId ProcessTracks::stream(const channel::DeviceRecord& record) {
+  if (record.api == channel::Api::runtime) return own_stream(record.lane);
   const std::uint32_t key = device_key(record.api, record.device);
   return find_or_make(streams_, pair_key(key, record.lane),
                       [&] { return add_stream_track(tracks_, device(key), record.lane, losses_); });
@@ -87,7 +172,11 @@ TrackId ProcessTracks::stream(const channel::DeviceRecord& record) {
 TrackId ProcessTracks::memory(const channel::DeviceRecord& record) {
   const std::uint32_t key = device_key(record.api, record.device);
   return find_or_make(memories_, key, [&] {
-    return add_memory_track(tracks_, device(key), TrackKind::memory_in_use, losses_);
+    const auto api = static_cast<std::size_t>(record.api);
+    const bool is_partial = api < channel::api_count && misses_allocations_[api];
+    return add_memory_track(tracks_, device(key),
+                            is_partial ? TrackKind::memory_growth : TrackKind::memory_in_use,
+                            losses_);
   });
 }
 

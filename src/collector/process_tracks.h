@@ -3,7 +3,8 @@
 #include <string_view>
 #include <vector>
 
-#include "channel/layout.h"
+#include "channel/cells.h"
+#include "channel/messages.h"
 #include "collector/outputs.h"
 
 namespace wattline::collector {
@@ -28,6 +29,14 @@ class ProcessTracks {
   TrackId calls(std::uint32_t thread_id);
   TrackId stream(const channel::DeviceRecord& record);
   TrackId memory(const channel::DeviceRecord& record);
+  TrackId host_track(std::uint32_t own_track);
+  TrackId instrument(InstrumentKind kind, std::uint32_t id);
+
+  // Some were made before the recording began.
+  void miss_allocations(channel::Api api) {
+    misses_allocations_[static_cast<std::size_t>(api)] = true;
+  }
+  [[nodiscard]] bool has_kernels() const { return has_kernels_; }
 
   void name_thread(std::uint32_t thread_id, NameId name);
 
@@ -40,7 +49,11 @@ class ProcessTracks {
   }
 
   TrackId device(std::uint32_t key);
+  TrackId own_track(std::uint32_t id);
+  TrackId own_stream(std::uint32_t id);
   void declare_device(std::string_view bytes);
+  bool declare_instrument(std::string_view bytes);
+  bool declare_track(std::string_view bytes);
 
   Outputs& outputs_;
   Tracks& tracks_;
@@ -51,6 +64,11 @@ class ProcessTracks {
   std::vector<NameId> texts_{no_name, other_name};
   FlatMap<Track> declared_devices_;
   FlatMap<TrackId> threads_, calls_, devices_, streams_, memories_;
+  std::vector<channel::OwnTrack> declared_tracks_{1};
+  std::array<std::vector<Instrument>, channel::instrument_kinds> declared_instruments_;
+  FlatMap<TrackId> own_tracks_, own_streams_, instruments_;
+  std::array<bool, channel::api_count> misses_allocations_{};
+  bool has_kernels_ = false;
 };
 
 }  // namespace wattline::collector

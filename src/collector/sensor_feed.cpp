@@ -6,29 +6,34 @@ void SensorFeed::start() {
   if (!sampler_) sampler_.emplace(settings_);
 }
 
-void SensorFeed::drain() {
+void SensorFeed::await_meters(Recordings recordings) { drain(recordings); }
+
+void SensorFeed::drain(Recordings recordings) {
   if (!sampler_) return;
   sensors::Batch batch = sampler_->take();
-  for (const DeviceSnapshot& snapshot : batch.snapshots) tracks_.add(snapshot);
+  for (Recording* each : recordings) {
+    for (const DeviceSnapshot& snapshot : batch.snapshots) each->sensors().add(snapshot);
+    each->status().losses.add(Loss::dropped_records, batch.dropped);
+  }
   for (Note& note : batch.notes) own_.add_note(std::move(note));
   if (batch.dropped == 0) return;
-  outputs_.status.losses.add(Loss::dropped_records, batch.dropped);
   own_.add_note({"sensor_polls_dropped",
                  "Some polls of the sensors were dropped, because the recording could not keep up "
                  "with them. Record to a faster disk, or raise --sensor-interval."});
 }
 
-void SensorFeed::stop() {
+void SensorFeed::stop(Recordings recordings) {
   if (!sampler_) return;
   sampler_->stop();
-  drain();
+  drain(recordings);
   stopped_cpu_ns_ += sampler_->cpu_ns();
   sampler_.reset();
 }
 
-void SensorFeed::pause() {
-  stop();
-  tracks_.interrupt(settings_.now());
+void SensorFeed::pause(Recordings recordings) {
+  if (!sampler_) return;
+  stop(recordings);
+  for (Recording* each : recordings) each->sensors().interrupt(settings_.now());
 }
 
 void SensorFeed::add_to(SourceStatus& status) const {

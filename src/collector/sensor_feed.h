@@ -1,38 +1,38 @@
 #pragma once
 
 #include <optional>
-#include <vector>
+#include <span>
 
-#include "collector/sensor_tracks.h"
+#include "collector/recording.h"
 #include "sensors/sampler.h"
 
 namespace wattline::collector {
 
-// Polls the machine's sensors for a run. Until it is started, it loads and reads nothing.
+// Polls the machine's sensors once for all of a collector's recordings. Until it is started, it
+// loads and reads nothing.
 class SensorFeed {
  public:
-  SensorFeed(sensors::Settings settings, Outputs& outputs, Dimensions dimensions)
-      : settings_(std::move(settings)),
-        outputs_(outputs),
-        tracks_(outputs, std::move(dimensions)) {}
+  using Recordings = std::span<Recording* const>;
+
+  explicit SensorFeed(sensors::Settings settings) : settings_(std::move(settings)) {}
 
   // Does nothing if it is running.
   void start();
+  // Waits, for a moment at most, until the meters have been read once.
+  void await_meters(Recordings recordings);
   // Never waits for a driver.
-  void drain();
+  void drain(Recordings recordings);
   // Takes a last reading, for which it waits only a moment. Does nothing unless it is running.
-  void stop();
-  // Stops while the run goes on, and marks the gap.
-  void pause();
+  void stop(Recordings recordings);
+  // Stops while the recordings go on, and marks the gap.
+  void pause(Recordings recordings);
 
-  // Adds its notes and its threads' time. They are kept apart from the collector's own until then,
+  // Adds its notes and its threads' time. They are kept apart from a recording's own until then,
   // as they say nothing of why a program's work was not seen.
   void add_to(SourceStatus& status) const;
 
  private:
   sensors::Settings settings_;
-  Outputs& outputs_;
-  SensorTracks tracks_;
   std::optional<sensors::Sampler> sampler_;
   SourceStatus own_;  // Only its notes.
   Nanos stopped_cpu_ns_ = 0;

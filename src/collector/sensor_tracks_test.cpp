@@ -11,7 +11,7 @@ namespace {
 class SensorTracksTest : public testing::Test {
  protected:
   SensorTracksTest() {
-    outputs.analysis.begin_source({}, outputs.catalog);
+    outputs.analysis->begin_source({}, outputs.catalog);
     outputs.writer.begin_source({}, outputs.catalog);
   }
 

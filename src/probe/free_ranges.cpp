@@ -1,9 +1,13 @@
 #include "probe/free_ranges.h"
 
+#include <algorithm>
+
+#include "probe/thread_state.h"
+
 namespace wattline::probe {
 namespace {
 
-constexpr std::uint32_t slot_count = 4'096;
+constexpr std::uint32_t slot_count = 16'384;
 
 // A slot's state is the epoch and id of its range, or one of these. An id is the slot's index
 // plus a multiple of the slot count that grows with each use, so a stale id matches nothing.
@@ -14,9 +18,12 @@ struct alignas(channel::cache_line) Slot {
   std::atomic<std::uint64_t> state{vacant};
   Nanos start = 0;
   std::uint32_t uses = 0;
-  Label label = 0;
   Domain domain = 0;
   bool recorded = false;
+  // The thread that began it reads these, while another may be using the slot again.
+  std::atomic<Label> label{0};
+  std::atomic<std::uint32_t> task{0};  // Only for a range beside its thread.
+  std::atomic<std::uint64_t> outer{0};
 };
 
 constinit std::array<Slot, slot_count> slots;
@@ -31,21 +38,48 @@ bool claim(Slot& slot, std::uint32_t epoch) {
          slot.state.compare_exchange_strong(state, changing);
 }
 
+// Relaxed: `state` tells whether they are still those of the range that was meant.
+template <typename Value>
+void put(std::atomic<Value>& field, Value value) {
+  field.store(value, std::memory_order_relaxed);
+}
+
+bool is_open(std::uint64_t range) { return range != 0 && slots[range % slot_count].state == range; }
+
+std::uint64_t& innermost_of(FreeRanges& ranges, std::uint32_t task) {
+  return ranges.innermost_by_task[task * scatter >> 56];
+}
+
+std::uint64_t if_open_in(std::uint32_t task, std::uint64_t range) {
+  return is_open(range) && slots[range % slot_count].task == task ? range : 0;
+}
+
 }  // namespace
 
-std::uint64_t start_range(ThreadState& thread, Domain domain, Label label) noexcept {
+std::uint64_t start_range(ThreadState& thread, Domain domain, Label label, Place place) noexcept {
+  using channel::ThreadEvent;
+  FreeRanges& own = thread.free_ranges();
   const std::uint32_t epoch = current_epoch();
-  std::uint32_t& hint = thread.slot_hint();
+  std::uint32_t& hint = own.slot_hint;
   for (std::uint32_t tried = 0; tried < slot_count && full_in != epoch; ++tried, ++hint) {
     Slot& slot = slots[hint % slot_count];
     if (!claim(slot, epoch)) continue;
     const std::uint32_t id = ++slot.uses * slot_count + hint % slot_count;
     thread.total_of(label);
-    slot.label = label;
+    const std::uint64_t range = std::uint64_t{epoch} << 32 | id;
+    const std::uint32_t task = place.track == 0 ? place.task : 0;
+    put(slot.label, label);
+    put(slot.task, task);
+    if (task != 0) {
+      put(slot.outer, if_open_in(task, innermost_of(own, task)));
+      own.running = innermost_of(own, task) = range;
+    }
     slot.domain = domain;
     slot.start = now();
-    slot.recorded = thread.write({slot.start, id, label, domain, channel::ThreadEvent::start});
-    const std::uint64_t range = std::uint64_t{epoch} << 32 | id;
+    const std::array<channel::ThreadRecord, 2> records{
+        {{slot.start, place.task, place.track, domain, ThreadEvent::place},
+         {slot.start, id, label, domain, ThreadEvent::start}}};
+    slot.recorded = thread.write(std::span(records).last(place.track || place.task ? 2 : 1));
     // Release: pairs with the exchange in `end_range` or `claim`.
     slot.state.store(range, std::memory_order_release);
     return range;
@@ -63,16 +97,32 @@ void end_range(ThreadState& thread, std::uint64_t range) noexcept {
     return thread.count(Loss::unbalanced_spans);
   }
   if (slot.recorded) {
-    thread.write({end, static_cast<std::uint32_t>(range), slot.label, slot.domain,
-                  channel::ThreadEvent::end});
+    thread.write(channel::ThreadRecord{end, static_cast<std::uint32_t>(range), slot.label,
+                                       slot.domain, channel::ThreadEvent::end});
   }
   // Totals under another name than the timeline's would count the range twice.
   Label label = slot.label;
   channel::RangeTotal* total = thread.total_of(label);
   if (label == slot.label || !slot.recorded) thread.add_to_total(*total, end - slot.start);
+  if (const std::uint32_t task = slot.task) {
+    FreeRanges& own = thread.free_ranges();
+    if (innermost_of(own, task) == range) innermost_of(own, task) = slot.outer;
+    own.running = if_open_in(task, innermost_of(own, task));
+  }
   // Release: pairs with the exchange in `claim`.
   slot.state.store(vacant, std::memory_order_release);
   if (full_in != 0) full_in = 0;
+}
+
+std::size_t list_running(const FreeRanges& ranges, Label* found) noexcept {
+  std::size_t count = 0;
+  for (std::uint64_t range = ranges.running; count < most_task_ranges && is_open(range);) {
+    const Slot& slot = slots[range % slot_count];
+    found[count++] = slot.label;
+    range = slot.outer;
+  }
+  std::reverse(found, found + count);
+  return count;
 }
 
 }  // namespace wattline::probe

@@ -1,14 +1,34 @@
-// Ranges that need not nest, and that any thread may end. Neither call takes a lock.
+// Ranges that need not nest with their thread's, and may end on another thread.
 #pragma once
 
-#include <cstdint>
+#include <array>
 
-#include "probe/thread_state.h"
+#include "probe/names.h"
 
 namespace wattline::probe {
 
-// Returns 0, which `end_range` ignores, if too many are open.
-std::uint64_t start_range(ThreadState& thread, Domain domain, Label label) noexcept;
+class ThreadState;
+
+// What one thread remembers of them.
+struct FreeRanges {
+  std::uint32_t slot_hint = 0;  // Where it last found a vacant slot.
+  std::uint64_t running = 0;    // The innermost range of the task that last began or ended one.
+  std::array<std::uint64_t, 256> innermost_by_task{};  // A task may displace another's.
+};
+
+// Where a range goes. Those of one task nest; with the task 0, none does.
+struct Place {
+  Label track = 0;  // One of the program's own, or 0 for beside the thread's.
+  std::uint32_t task = 0;
+};
+
+// The result is below 2^63, and zero if too many are open.
+std::uint64_t start_range(ThreadState& thread, Domain domain, Label label,
+                          Place place = {}) noexcept;
 void end_range(ThreadState& thread, std::uint64_t range) noexcept;
+
+// Writes the labels of the running task's innermost ranges, outermost first, and returns how many.
+inline constexpr std::size_t most_task_ranges = 16;
+std::size_t list_running(const FreeRanges& ranges, Label* found) noexcept;
 
 }  // namespace wattline::probe

@@ -14,7 +14,9 @@ struct alignas(channel::cache_line) Gate {
   // a fork, and when recording resumes. So one load tells a thread both things.
   std::atomic<std::uint32_t> epoch{0};
   std::atomic<Level> level{Level::off};
-  channel::Clock clock;  // Set before `epoch` first opens.
+  std::atomic<bool> traces_gpu{false};  // The level is `kernel`, and a collector takes the records.
+  std::atomic<std::uint32_t> periods{1};  // Moves whenever any instrument's extremes start afresh.
+  channel::Clock clock;                   // Set before `epoch` first opens.
 };
 
 extern constinit Gate gate __attribute__((visibility("hidden")));

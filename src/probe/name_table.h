@@ -87,6 +87,11 @@ class NameTable {
     return id;
   }
 
+  [[nodiscard]] bool has(std::uint32_t id) const {
+    // Relaxed: whoever holds a number has seen it given out.
+    return id - 1 <= count_.load(std::memory_order_relaxed);
+  }
+
   // Null for a number that was never given out.
   [[nodiscard]] const KnownName* by_id(std::size_t id) const {
     return id < capacity ? by_id_[id].load() : nullptr;

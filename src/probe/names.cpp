@@ -23,8 +23,6 @@ template <typename Table>
 std::uint32_t add(Table& table, Declared kind, Domain domain, std::string_view whole) noexcept {
   const std::string_view text = whole.substr(0, limits::name_bytes);
   if (const KnownName* known = table.find(domain, text)) return known->id;
-  Process* process = Process::get();
-  if (!process) return other;
 
   std::uint32_t id = other;
   // Tested before the lock too, so that a flood of names past the limit never takes it.
@@ -32,15 +30,17 @@ std::uint32_t add(Table& table, Declared kind, Domain domain, std::string_view w
     guarded([&] {
       auto storage = std::make_unique<char[]>(sizeof(KnownName) + text.size() + 1);
       const std::lock_guard lock(setup_mutex());
+      Process* process = Process::current();
       if (const KnownName* known = table.find(domain, text)) {
         id = known->id;
-      } else if (table.has_room_for(text) && process->writer().declare(kind, domain, text)) {
+      } else if (table.has_room_for(text) &&
+                 (!process || process->writer().declare(kind, domain, text))) {
         id = table.add(domain, text, storage.release());
-        if (text.size() < whole.size()) process->count(Loss::names_cut);
+        if (text.size() < whole.size()) count_loss(Loss::names_cut);
       }
     });
   }
-  if (id == other) process->count(Loss::names_over_limit);
+  if (id == other) count_loss(Loss::names_over_limit);
   return id;
 }
 
@@ -62,6 +62,11 @@ Text text_of(std::string_view text) noexcept { return add(texts, Declared::text,
 
 Domain domain_of(std::string_view text) noexcept {
   return static_cast<Domain>(add(domains, Declared::domain, 0, text));
+}
+
+std::string_view name_of_domain(Domain domain) noexcept {
+  if (const KnownName* known = domains.by_id(domain)) return known->text();
+  return domain == channel::default_domain ? "" : "(other)";
 }
 
 bool declare_known_names(channel::Writer& writer) {

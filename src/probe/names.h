@@ -32,6 +32,7 @@ inline Label label_of(Domain domain, std::string_view text) noexcept {
 
 Text text_of(std::string_view text) noexcept;
 Domain domain_of(std::string_view text) noexcept;
+std::string_view name_of_domain(Domain domain) noexcept;
 
 // Declares all known names in a new channel. Needs the set-up lock.
 bool declare_known_names(channel::Writer& writer);

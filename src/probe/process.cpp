@@ -1,38 +1,28 @@
 #include "probe/process.h"
 
 #include <cstdlib>
+#include <memory>
 #include <system_error>
+#include <utility>
 
+#include "channel/reader.h"
 #include "probe/gate.h"
 #include "probe/guard.h"
 #include "probe/names.h"
+#include "probe/registry.h"
 
 namespace wattline::probe {
-
-constinit Gate gate;
 
 namespace {
 
 constinit std::mutex mutex;
 constinit std::atomic<Process*> attached{nullptr};
 constinit std::atomic<bool> has_tried{false};
-constinit std::uint32_t last_epoch = 0;
-
-// Kept from the first attach, for a child that has since changed its environment.
-constinit const std::string* session_folder = nullptr;
-
-void open_gate() { gate.epoch = ++last_epoch; }
-
-void set_gate(Level level) {
-  gate.level = level;
-  if (level == Level::off) {
-    gate.epoch = 0;
-  } else if (gate.epoch == 0) {
-    open_gate();
-  }
-}
+constinit bool has_clock = false;
+constinit channel::LossCounters losses_before_attaching{};
 
 void start_afresh_in_child() {
+  for (auto& count : losses_before_attaching) count = 0;
   if (Process* parent = attached.exchange(nullptr)) {
     parent->writer().disown();
     has_tried = false;
@@ -52,17 +42,34 @@ void start_afresh_in_child() {
 std::mutex& setup_mutex() { return mutex; }
 
 void count_loss(Loss kind, std::uint64_t count) noexcept {
-  if (Process* process = Process::current()) process->count(kind, count);
+  if (Process* process = Process::current()) return process->count(kind, count);
+  channel::count_loss(losses_before_attaching, kind, count);
 }
 
-void apply_level(Level level) {
-  if (gate.level == level) return;
-  const std::lock_guard lock(mutex);
-  set_gate(level);
+Losses losses_so_far() {
+  Process* process = Process::current();
+  Losses losses = process ? channel::Reader(process->writer().view()).losses() : Losses{};
+  for (std::size_t kind = 0; kind < loss_kinds.size(); ++kind) {
+    losses.add(static_cast<Loss>(kind), losses_before_attaching[kind]);
+  }
+  return losses;
 }
 
-Process::Process(const std::string& folder, Level level)
-    : writer_(folder, level, program_invocation_short_name, job_identity(std::getenv)) {}
+// The variable is read once, for a child that has since changed its environment.
+Lineage& lineage() {
+  static constinit Lineage* known = nullptr;
+  if (!known) {
+    const char* folder = secure_getenv(channel::session_variable);
+    known = new Lineage{folder ? folder : ""};
+  }
+  return *known;
+}
+
+Process::Process(const std::string& folder)
+    : writer_(folder, levels.collectors, program_invocation_short_name, job_identity(std::getenv),
+              lineage().recording),
+      collectors_level_(levels.collectors),
+      awaits_leaving_(!folder.empty()) {}
 
 Process* Process::current() noexcept { return attached; }
 
@@ -71,36 +78,80 @@ Process* Process::get() noexcept {
     guarded([] {
       const std::lock_guard lock(mutex);
       if (has_tried) return;
-      if (!guarded(attach) || !attached) set_gate(Level::off);
+      if (!guarded(attach) || !attached) apply_levels(nullptr);
       has_tried = true;
     });
   }
   return attached;
 }
 
+Process& Process::open() {
+  if (Process* process = get()) return *process;
+  const std::lock_guard lock(mutex);
+  if (!attached) attach_to("");
+  return *attached;
+}
+
 void Process::attach() {
-  if (!session_folder) {
-    const char* folder = secure_getenv(channel::session_variable);
-    if (!folder) return;
-    session_folder = new std::string(folder);
+  const std::string& folder = lineage().session_folder;
+  if (const auto settings = folder.empty() ? std::nullopt : channel::read_settings(folder)) {
+    gate.clock = settings->clock;
+    has_clock = true;
+    if (settings->level != levels.collectors) levels = {settings->level};
+    try {
+      return attach_to(folder);
+    } catch (const std::system_error& error) {
+      channel::leave_excuse(folder, error.code().value());
+    }
   }
-  const std::optional<channel::Settings> settings = channel::read_settings(*session_folder);
-  if (!settings) return;
-  Process* process = nullptr;
-  try {
-    process = new Process(*session_folder, settings->level);
-  } catch (const std::system_error& error) {
-    return channel::leave_excuse(*session_folder, error.code().value());
+  // With no collector, only a level that the program chose before a fork is left.
+  levels = {.chosen = levels.chosen};
+  if (levels.in_force() != Level::off) attach_to("");
+}
+
+void Process::attach_to(const std::string& folder) {
+  std::unique_ptr<Process> process(new Process(folder));
+  if (!declare_known_names(process->writer_) || !declare_registered(process->writer_)) {
+    throw std::system_error(ENOSPC, std::generic_category());
   }
-  if (!declare_known_names(process->writer_)) {
-    delete process;
-    return channel::leave_excuse(*session_folder, ENOSPC);
+  for (std::size_t kind = 0; kind < loss_kinds.size(); ++kind) {
+    process->count(static_cast<Loss>(kind), losses_before_attaching[kind].exchange(0));
   }
-  gate.clock = settings->clock;
-  set_gate(settings->level);
+  if (!std::exchange(has_clock, true)) gate.clock = channel::Clock::calibrate();
+  channel::Header& header = process->writer_.header();
+  // A fork's level is no change.
+  header.own_level = static_cast<std::uint8_t>(levels.in_force());
+  apply_levels(&header);
+  attached = process.release();
   // Without the thread, records still reach the channel at each wait and at exit.
-  process->service_.start();
-  attached = process;
+  if (!folder.empty()) attached.load()->service_.start();
+}
+
+void Process::change_levels(const std::function<void(Levels&)>& change) {
+  {
+    const std::lock_guard lock(mutex);
+    change(levels);
+    apply_levels(&writer_.header());
+  }
+  service_.await_level();
+}
+
+void Process::follow_collector() {
+  channel::Header& header = writer_.header();
+  const Level asked = std::min(Level{header.level.load()}, Level::kernel);
+  const bool is_read = header.is_read != 0;
+  const bool was_left = awaits_leaving_ && !is_read;
+  if (asked == collectors_level_ && !was_left) return;
+  const std::lock_guard lock(mutex);
+  // What the program chose holds for its own metrics after the collector has left.
+  if (std::exchange(collectors_level_, asked) != asked) {
+    levels = {asked, is_read ? std::nullopt : levels.chosen, levels.floor};
+  }
+  if (was_left) {
+    awaits_leaving_ = false;
+    levels.floor = Level::off;
+  }
+  apply_levels(&header);
 }
 
 void Process::set_state(channel::Api api, channel::ApiState state) {

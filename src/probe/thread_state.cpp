@@ -1,9 +1,7 @@
 #include "probe/thread_state.h"
 
 #include <algorithm>
-#include <memory>
 
-#include "channel/system.h"
 #include "probe/guard.h"
 #include "probe/process.h"
 
@@ -11,88 +9,29 @@ namespace wattline::probe {
 
 using channel::ThreadEvent;
 
-constinit thread_local ThreadState* ThreadState::current = nullptr;
-
-namespace {
-
-// States of threads that have ended, with their rings. Guarded by the set-up lock.
-constinit ThreadState* free_states = nullptr;
-constinit std::uint32_t states_made = 0;
-
-// The epoch in which this thread was refused a ring, so that it does not ask on every call.
-constinit thread_local std::uint32_t refused_in = 0;
-
-}  // namespace
-
-ThreadState* ThreadState::prepare(std::uint32_t epoch) noexcept {
-  Process* process = Process::get();
-  if (!process || current_epoch() == 0) return nullptr;
-  if (current && current->process_ == process) {
-    current->abandon_open_ranges();
-  } else {
-    current = nullptr;
-    if (refused_in != epoch) guarded([&] { current = acquire(*process); });
-    if (!current) {
-      refused_in = epoch;
-      process->count(Loss::dropped_records);
-      return nullptr;
-    }
-  }
-  current->epoch_ = epoch;
-  current->missed_pushes_ = epoch > 1;
-  return current;
-}
-
-ThreadState* ThreadState::acquire(Process& process) {
-  const std::uint32_t thread_id = channel::this_thread_id();
-  const Label name = label_of(channel::default_domain, channel::thread_name(thread_id));
-
-  const std::lock_guard lock(setup_mutex());
-  static const pthread_key_t on_thread_end = [] {
-    pthread_key_t key{};
-    if (pthread_key_create(&key, release) != 0) throw std::bad_alloc();
-    return key;
-  }();
-  if (free_states && free_states->process_ != &process) free_states = nullptr;  // The parent's.
-
-  ThreadState** link = &free_states;
-  while (*link && !(*link)->ring_.has_room(2 * channel::most_depth)) link = &(*link)->next_free_;
-  ThreadState* state = *link;
-  if (state) {
-    *link = state->next_free_;
-  } else {
-    auto made = std::make_unique<ThreadState>();
-    made->block_ = process.writer().add_thread();
-    if (!made->block_) return nullptr;
-    made->totals_[0] = process.writer().add_totals_page(*made->block_, 0);
-    if (!made->totals_[0]) return nullptr;
-    made->ring_ = channel::RingWriter<channel::ThreadRecord>(made->block_->ring);
-    made->ring_.has_room(1);
-    made->process_ = &process;
-    made->slot_hint_ = 64 * states_made++;
-    state = made.release();
-  }
-  state->ring_.push({now(), thread_id, name, channel::default_domain, ThreadEvent::new_thread});
-  pthread_setspecific(on_thread_end, state);
-  return state;
-}
-
-void ThreadState::release(void* state) {
-  auto* ended = static_cast<ThreadState*>(state);
-  current = nullptr;
-  if (ended->process_ != Process::current()) return;
-  ended->abandon_open_ranges();
-  const std::lock_guard lock(setup_mutex());
-  ended->next_free_ = free_states;
-  free_states = ended;
-}
-
 void ThreadState::abandon_open_ranges() noexcept {
   for (; depth_ > 0; --depth_) {
     const Open& range = stack_[depth_ - 1];
     if (range.recorded) ring_.push({now(), 0, range.label, range.domain, ThreadEvent::abandon});
   }
   nesting_ = {};
+  abandoned_up_to_ = last_token_;
+  free_ranges_.running = 0;
+}
+
+// Each domain nests on its own, and spans end in any order, so a range may lie below others.
+bool ThreadState::close_innermost(Token token, Nanos end) noexcept {
+  Open* top = stack_.data() + depth_;
+  Open* above = top;
+  while (above != stack_.data() && above[-1].token != token) --above;
+  if (above == stack_.data()) return false;
+  const Open& range = above[-1];
+  const auto left_open = std::count_if(
+      above, top, [&](const Open& each) { return each.recorded && each.domain == range.domain; });
+  close(range, end, static_cast<std::uint32_t>(left_open));
+  std::copy(above, top, above - 1);
+  --depth_;
+  return true;
 }
 
 int ThreadState::pop_unusual(Domain domain, Nanos end) noexcept {
@@ -104,35 +43,34 @@ int ThreadState::pop_unusual(Domain domain, Nanos end) noexcept {
   if (nesting.skipped > 0) {
     --nesting.skipped;
   } else {
-    // Each domain nests on its own, so this range may lie below those of others.
-    Open* top = stack_.data() + depth_--;
-    Open* range = top - 1;
-    while (range->domain != domain) --range;
-    close(*range, end);
-    std::copy(range + 1, top, range);
+    close_innermost(domain, end);
   }
   return static_cast<int>(--nesting.depth);
 }
 
-bool ThreadState::write(const channel::ThreadRecord& record) noexcept {
-  const bool fits = (record.event == ThreadEvent::end && ring_.has_room(depth_ + 1)) || has_room(1);
-  if (fits) ring_.push(record);
-  return fits;
+void ThreadState::end_unusual(Token token, Nanos end) noexcept {
+  if (token >> serial_bits != number_) return pass_on_end(token, end);
+  if (token > abandoned_up_to_ && !close_innermost(token, end)) count(Loss::unbalanced_spans);
 }
 
-channel::TotalsPage* ThreadState::add_totals_page(Label& label) noexcept {
-  const std::size_t page = label / channel::labels_per_page;
-  if (refused_in != epoch_) {
-    guarded([&] {
-      const std::lock_guard lock(setup_mutex());
-      totals_[page] = process_->writer().add_totals_page(*block_, page);
-    });
+bool ThreadState::write(std::span<const channel::ThreadRecord> records) noexcept {
+  const bool is_end = records.front().event == ThreadEvent::end;
+  if (!(is_end && ring_.has_room(depth_ + 1)) && !has_room(records.size())) return false;
+  for (const channel::ThreadRecord& record : records) ring_.push(record);
+  return true;
+}
+
+// Of more ranges than a cell holds, it leaves out those in the middle.
+void ThreadState::credit_open_ranges(std::uint32_t kernel, Nanos time) noexcept {
+  constexpr std::size_t most = channel::PathCell::most_ranges;
+  std::array<Label, most + most_task_ranges> ranges;
+  std::size_t count = 0;
+  for (std::uint32_t at = 0; at < depth_; ++at) {
+    ranges[count < most ? count++ : most - 1] = stack_[at].label;
   }
-  if (totals_[page]) return totals_[page];
-  refused_in = epoch_;
-  count(Loss::names_over_limit);
-  label = channel::other_label;
-  return totals_[0];
+  if (free_ranges_.running != 0) count += list_running(free_ranges_, ranges.data() + count);
+  if (count > most) ranges[most - 1] = ranges[count - 1];
+  if (count > 0) cells_.credit(kernel, {ranges.data(), std::min(count, most)}, time);
 }
 
 }  // namespace wattline::probe

@@ -1,45 +1,58 @@
 #pragma once
 
 #include <array>
+#include <span>
+#include <vector>
 
 #include "channel/ring_writer.h"
+#include "probe/free_ranges.h"
 #include "probe/gate.h"
 #include "probe/recent_labels.h"
+#include "probe/thread_cells.h"
 
 namespace wattline::probe {
-
-class Process;
 
 // One thread's ranges: its stack, its ring and its exact totals. Nothing here takes a lock,
 // allocates or calls the system, except the first use of a page of totals.
 //
 // The ring always keeps room to end every open range, so a range is recorded whole or not at all.
 // Totals count it either way.
-class ThreadState {
+class ThreadState : public wattline_thread {
  public:
+  // Names an open span. Its high bits are its state's number, which is never 0 and never reused.
+  using Token = std::uint64_t;
+
+  explicit ThreadState(Process& process) : wattline_thread{}, cells_(process, *this) {}
+
+  // The state behind a thread's `wattline_this_thread`, unless it needs `get` first.
+  [[gnu::always_inline]] static ThreadState* if_ready(wattline_thread* thread,
+                                                      std::uint32_t epoch) noexcept {
+    // Relaxed: a thread that sees a change takes the set-up lock before it reads anything else.
+    const bool is_ready =
+        thread && std::atomic_ref(thread->epoch).load(std::memory_order_relaxed) == epoch;
+    return is_ready ? static_cast<ThreadState*>(thread) : nullptr;
+  }
+
   // The calling thread's state for a nonzero epoch; null if it cannot record.
   static ThreadState* get(std::uint32_t epoch) noexcept {
-    ThreadState* state = current;
-    if (state && state->epoch_ == epoch) [[likely]] {
+    if (ThreadState* state = if_ready(wattline_this_thread, epoch)) [[likely]] {
       return state;
     }
     return prepare(epoch);
   }
 
-  // Both return the range's depth in its domain, from zero; `pop` returns -1 if none is open.
+  // Closes those of this thread's spans that others have ended. Every hot call does so too.
+  static void catch_up() noexcept;
+
+  // NVTX's ranges. Both return the range's depth in its domain, from zero; `pop` returns -1 if none
+  // is open.
   [[gnu::always_inline]] int push(Domain domain, Label label) noexcept {
     Nesting& nesting = nesting_[domain];
     if (depth_ == channel::most_depth || nesting.skipped > 0) [[unlikely]] {
       ++nesting.skipped;
       count(Loss::spans_too_deep);
-      return static_cast<int>(nesting.depth++);
-    }
-    channel::RangeTotal* total = total_of(label);
-    const bool recorded = has_room(2);
-    const Nanos start = now();
-    stack_[depth_++] = {start, total, label, domain, recorded};
-    if (recorded) [[likely]] {
-      ring_.push({start, 0, label, domain, channel::ThreadEvent::push});
+    } else {
+      open(domain, label, domain);
     }
     return static_cast<int>(nesting.depth++);
   }
@@ -47,7 +60,7 @@ class ThreadState {
   int pop(Domain domain) noexcept {
     const Nanos end = now();
     Nesting& nesting = nesting_[domain];
-    if (nesting.depth == 0 || nesting.skipped > 0 || stack_[depth_ - 1].domain != domain)
+    if (nesting.depth == 0 || nesting.skipped > 0 || stack_[depth_ - 1].token != domain)
         [[unlikely]] {
       return pop_unusual(domain, end);
     }
@@ -55,8 +68,29 @@ class ThreadState {
     return static_cast<int>(--nesting.depth);
   }
 
-  // Writes a record that needs no later one. False, and counted, if the ring is full.
-  bool write(const channel::ThreadRecord& record) noexcept;
+  // The library's spans, which may end in any order and on any thread. 0 if it is too deep.
+  [[gnu::always_inline]] Token begin(Label label) noexcept {
+    if (depth_ == channel::most_depth) [[unlikely]] {
+      count(Loss::spans_too_deep);
+      return 0;
+    }
+    const Token token = ++last_token_;
+    open(channel::default_domain, label, token);
+    return token;
+  }
+
+  [[gnu::always_inline]] void end(Token token) noexcept {
+    const Nanos end = now();
+    if (depth_ == 0 || stack_[depth_ - 1].token != token || token < channel::most_domains)
+        [[unlikely]] {
+      return end_unusual(token, end);
+    }
+    close(stack_[--depth_], end);
+  }
+
+  // Writes records that need no later one, all or none. False, and counted, if the ring is full.
+  bool write(std::span<const channel::ThreadRecord> records) noexcept;
+  bool write(const channel::ThreadRecord& record) noexcept { return write(std::span(&record, 1)); }
 
   // Changes `label` to "(other)" if there is no room for its totals.
   channel::RangeTotal* total_of(Label& label) noexcept {
@@ -80,15 +114,21 @@ class ThreadState {
     channel::add_alone(block_->losses[static_cast<std::size_t>(kind)], std::uint64_t{1});
   }
 
-  RecentLabels& recent_labels() noexcept { return recent_labels_; }
+  // Gives an execution that the program recorded to the ranges that are open.
+  void credit_ranges(std::uint32_t kernel, Nanos time) noexcept {
+    if (depth_ > 0 || free_ranges_.running != 0) credit_open_ranges(kernel, time);
+  }
 
-  // Where this thread last found a free slot for a start/end range.
-  std::uint32_t& slot_hint() noexcept { return slot_hint_; }
+  ThreadCells& cells() noexcept { return cells_; }
+  RecentLabels& recent_labels() noexcept { return recent_labels_; }
+  FreeRanges& free_ranges() noexcept { return free_ranges_; }
+  [[nodiscard]] std::uint32_t thread_id() const noexcept { return thread_id_; }
 
  private:
   struct Open {
     Nanos start;
     channel::RangeTotal* total;
+    Token token;  // An NVTX range's is its domain.
     Label label;
     Domain domain;
     bool recorded;
@@ -100,43 +140,70 @@ class ThreadState {
 
   // Room that only the ends of start/end ranges may use.
   static constexpr std::uint32_t spare_records = 128;
+  static constexpr int serial_bits = 44;
 
-  bool has_room(std::uint32_t records) noexcept {
+  bool has_room(std::size_t records) noexcept {
     if (ring_.has_room(depth_ + records + spare_records)) [[likely]] {
       return true;
     }
-    count(Loss::dropped_records);
+    // Without a collector there is no timeline to lose anything from. Relaxed: it orders nothing.
+    if (header_->is_read.load(std::memory_order_relaxed) != 0) count(Loss::dropped_records);
     return false;
   }
 
-  void close(const Open& range, Nanos end) noexcept {
+  [[gnu::always_inline]] void open(Domain domain, Label label, Token token) noexcept {
+    channel::RangeTotal* total = total_of(label);
+    const bool recorded = has_room(2);
+    const Nanos start = now();
+    stack_[depth_++] = {start, total, token, label, domain, recorded};
+    if (recorded) [[likely]] {
+      ring_.push({start, 0, label, domain, channel::ThreadEvent::push});
+    }
+  }
+
+  void close(const Open& range, Nanos end, std::uint32_t left_open = 0) noexcept {
     if (range.recorded) [[likely]] {
-      ring_.push({end, 0, range.label, range.domain, channel::ThreadEvent::pop});
+      ring_.push({end, left_open, range.label, range.domain, channel::ThreadEvent::pop});
     }
     add_to_total(*range.total, end - range.start);
   }
 
   static ThreadState* prepare(std::uint32_t epoch) noexcept;
   static ThreadState* acquire(Process& process);
+  static ThreadState* make(Process& process);
   static void release(void* state);
+  bool close_innermost(Token token, Nanos end) noexcept;
   int pop_unusual(Domain domain, Nanos end) noexcept;
+  void end_unusual(Token token, Nanos end) noexcept;
+  void pass_on_end(Token token, Nanos end) noexcept;
+  void close_ended_elsewhere() noexcept;
   channel::TotalsPage* add_totals_page(Label& label) noexcept;
   void abandon_open_ranges() noexcept;
+  void credit_open_ranges(std::uint32_t kernel, Nanos time) noexcept;
 
-  static constinit thread_local ThreadState* current;
-
-  std::uint32_t epoch_ = 0;
+  ThreadCells cells_;
   std::uint32_t depth_ = 0;
+  Token last_token_ = 0;
   channel::RingWriter<channel::ThreadRecord> ring_;
   channel::ThreadBlock* block_ = nullptr;
+  const channel::Header* header_ = nullptr;
   Process* process_ = nullptr;
-  ThreadState* next_free_ = nullptr;
-  std::uint32_t slot_hint_ = 0;
+  std::uint32_t thread_id_ = 0;
+  std::uint32_t prepared_in_ = 0;  // The epoch. Another thread may change `epoch` to call on this.
+  Token abandoned_up_to_ = 0;
   bool missed_pushes_ = false;  // Ranges may have begun unseen, so a spare pop is no error.
+
+  // Guarded by the set-up lock.
+  ThreadState* next_free_ = nullptr;
+  ThreadState* made_before_ = nullptr;
+  Token number_ = 0;
+  std::vector<std::pair<Token, Nanos>> ended_elsewhere_;
+
   std::array<channel::TotalsPage*, channel::most_labels / channel::labels_per_page> totals_{};
   std::array<Nesting, channel::most_domains> nesting_{};
   std::array<Open, channel::most_depth> stack_{};
   RecentLabels recent_labels_;
+  FreeRanges free_ranges_;
 };
 
 }  // namespace wattline::probe

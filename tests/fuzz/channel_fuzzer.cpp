@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "checks.h"
-#include "collector/process_feed.h"
+#include "collector/tap.h"
 
 namespace {
 
@@ -21,6 +21,10 @@ struct SmallChannel {
   RingHeader device_ring;
   std::array<DeviceRecord, ring_records> device_records;
   TotalsPage totals;
+  Root root;
+  SpreadCell cell;
+  BucketRow row;
+  PathCell path;
   std::array<char, 1'024> log;
 };
 
@@ -52,10 +56,25 @@ void build(SmallChannel& channel, Bytes& input) {
   channel.thread.totals[0] = offsetof(SmallChannel, totals);
   channel.thread.ring.capacity = channel.device_ring.capacity = ring_records;
 
+  input.fill(&channel.row, sizeof channel.row);
+  header.roots = offsetof(SmallChannel, root);
+  channel.root.id = 1;
+  channel.root.kind = static_cast<InstrumentKind>(input.number(instrument_kinds));
+  channel.root.cells = offsetof(SmallChannel, cell);
+  channel.root.paths = offsetof(SmallChannel, path);
+  channel.cell.rows[input.number(bucket_rows)] = offsetof(SmallChannel, row);
+
   std::size_t used = 0;
+  const auto declare = [&](Declared kind, const std::string& bytes) {
+    const Declaration entry{static_cast<std::uint32_t>(bytes.size()), kind};
+    std::memcpy(&channel.log[used], &entry, sizeof entry);
+    used += sizeof entry + bytes.copy(&channel.log[used + sizeof entry], bytes.size());
+  };
+  declare(Declared::instrument, encode(Instrument{channel.root.kind, "x"}));
+  declare(Declared::track, encode(OwnTrack{.is_device = input.number(2) == 0}));
   for (std::size_t count = input.number(8); count > 0; --count) {
     const Declaration entry{static_cast<std::uint32_t>(input.number(100)),
-                            static_cast<Declared>(input.number(6)),
+                            static_cast<Declared>(input.number(9)),
                             static_cast<std::uint8_t>(input.number(4))};
     std::memcpy(&channel.log[used], &entry, sizeof entry);
     input.fill(&channel.log[used + sizeof entry], entry.size);
@@ -77,21 +96,18 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   auto* base = reinterpret_cast<std::byte*>(channel.get());
 
   std::string recording;
-  collector::Outputs outputs([&](std::string_view packets) { recording += packets; });
-  collector::MemoryLedger ledger(outputs);
-  outputs.analysis.begin_source({}, outputs.catalog);
-  outputs.writer.begin_source({}, outputs.catalog);
-  collector::ProcessFeed feed(Reader(base, [] { return sizeof(SmallChannel); }), outputs, ledger,
-                              "machine", {});
+  collector::Recording run(collector::Recording::Host::run, {}, {},
+                           [&](std::string_view packets) { recording += packets; });
+  run.begin();
+  collector::Tap tap(View(base, [] { return sizeof(SmallChannel); }));
+  tap.join(run, false);
   for (int round = 0; round < 32 && input.has_more(); ++round) {
-    if (input.number(2) == 0) feed.drain_with_totals();
+    if (input.number(2) == 0) tap.drain_with_totals(second);
     input.fill(base + input.number(sizeof(SmallChannel) - 8), 1 + input.number(8));
   }
-  feed.finish(second);
-  ledger.release_until(end_of_time);
-  outputs.analysis.end_source(outputs.status);
-  outputs.writer.end_source(outputs.status);
-  fuzz::check_summary(outputs.analysis.summary());
-  fuzz::check_recording(recording, outputs.analysis.summary());
+  tap.leave(run, second);
+  run.finish({});
+  fuzz::check_summary(run.summary());
+  fuzz::check_recording(recording, run.summary());
   return 0;
 }

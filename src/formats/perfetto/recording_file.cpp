@@ -19,19 +19,27 @@ RecordingFile::RecordingFile(const std::string& path, IfExists if_exists) : path
   }
 }
 
-RecordingFile::~RecordingFile() { close(descriptor_); }
+// A forked child shares the lock, and would keep it.
+RecordingFile::~RecordingFile() {
+  flock(descriptor_, LOCK_UN);
+  close(descriptor_);
+}
+
+bool RecordingFile::open_with(int flags) {
+  // Without O_NONBLOCK, opening a pipe that nobody reads would wait for ever.
+  descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NONBLOCK | flags, 0666);
+  error_ = descriptor_ < 0 ? errno : 0;
+  return descriptor_ >= 0 && fcntl(descriptor_, F_SETFL, 0) == 0;
+}
 
 // False if the name is taken.
 bool RecordingFile::try_open(IfExists if_exists) {
-  const int exclusive = if_exists == IfExists::replace ? 0 : O_EXCL;
-  // Without O_NONBLOCK, opening a pipe that nobody reads would wait for ever.
-  descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | exclusive, 0666);
-  if (descriptor_ < 0 && errno == EEXIST) return false;
-  if (descriptor_ < 0) {
-    error_ = errno;
+  if (if_exists == IfExists::fill_if_empty) {
+    struct stat file{};
+    if (open_with(0) && fstat(descriptor_, &file) == 0 && file.st_size > 0) error_ = EEXIST;
     return true;
   }
-  fcntl(descriptor_, F_SETFL, 0);
+  if (!open_with(O_CREAT | (if_exists == IfExists::replace ? 0 : O_EXCL))) return error_ != EEXIST;
 
   struct stat file{};
   if (fstat(descriptor_, &file) != 0 || !S_ISREG(file.st_mode)) return true;

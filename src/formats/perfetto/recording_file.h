@@ -10,7 +10,11 @@ namespace wattline::perfetto {
 // one and takes no more, since a torn packet in the middle would make Perfetto refuse all of it.
 class RecordingFile {
  public:
-  enum class IfExists : std::uint8_t { replace, choose_another_name };
+  enum class IfExists : std::uint8_t {
+    replace,
+    choose_another_name,
+    fill_if_empty,  // For a file that another process has made, and holds. It is never created.
+  };
 
   // A file that another wattline is writing is never replaced.
   RecordingFile(const std::string& path, IfExists if_exists);
@@ -26,6 +30,7 @@ class RecordingFile {
 
  private:
   bool try_open(IfExists if_exists);
+  bool open_with(int flags);
 
   std::string path_;
   int descriptor_ = -1;

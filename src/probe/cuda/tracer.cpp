@@ -7,6 +7,7 @@
 #include "channel/system.h"
 #include "model/error.h"
 #include "probe/cuda/driver.h"
+#include "probe/first_copy.h"
 #include "probe/gate.h"
 #include "probe/guard.h"
 
@@ -51,14 +52,15 @@ Tracer::Tracer(Process& process)
 
 void Tracer::inject() {
   Process* process = Process::get();
-  if (!process || active()) return;
+  Tracer* before = instance;
+  if (!process || (before && &before->process_ == process)) return;
   auto* tracer = new Tracer(*process);
-  instance = tracer;
+  if (!instance.compare_exchange_strong(before, tracer)) return delete tracer;
   process->set_state(Api::cuda, ApiState::idle);
   {
     // Here rather than on the service thread, so that the program's first kernel is traced.
     const std::lock_guard lock(tracer->control_);
-    tracer->follow(gate.level);
+    tracer->follow(gate.traces_gpu);
   }
   if (tracer->state_ == State::tracing) guarded([&] { tracer->handover_.watch(tracer->cupti_); });
   process->service().add(Api::cuda, *tracer);
@@ -69,11 +71,11 @@ Tracer* Tracer::active() {
   return tracer && &tracer->process_ == Process::current() ? tracer : nullptr;
 }
 
-std::optional<Nanos> Tracer::tick(Level level) {
+std::optional<Nanos> Tracer::tick(bool traces) {
   {
     const std::lock_guard lock(control_);
     if (was_evicted_ && state_ != State::retired) retire(yielded, taken_unseen);
-    follow(level);
+    follow(traces);
     if (state_ == State::unloaded || state_ == State::retired) return std::nullopt;
     if (state_ == State::paused && !buffers_.any_lent()) return std::nullopt;
     poll();
@@ -83,6 +85,21 @@ std::optional<Nanos> Tracer::tick(Level level) {
   if (process_.device_queue().is_held() || device_queries_.take_turn(now())) declare_devices_once();
   handover_.watch(cupti_);
   return has_devices_ ? tick_interval : std::min(device_queries_.wait(), tick_interval);
+}
+
+// A buffer that stays out holds work that is still running. Forcing it back loses that work alone.
+bool Tracer::hand_over(bool by_force) {
+  bool is_whole = true;
+  {
+    const std::lock_guard lock(control_);
+    if (state_ == State::unloaded || state_ == State::retired || was_evicted_) return true;
+    converter_->compare_clocks();
+    flush(false);
+    is_whole = !buffers_.any_lent();
+    if (!is_whole && by_force) flush(true);
+  }
+  if (process_.device_queue().is_held()) declare_devices_once();
+  return is_whole;
 }
 
 void Tracer::poll() {
@@ -107,14 +124,14 @@ void Tracer::declare_devices_once() {
   process_.device_queue().await_cuda_devices(false);
 }
 
-void Tracer::follow(Level level) {
+void Tracer::follow(bool traces) {
   try {
-    if (level == Level::kernel && state_ == State::unloaded) load();
-    if (level == Level::kernel && state_ == State::paused) start();
+    if (traces && state_ == State::unloaded) load();
+    if (traces && state_ == State::paused) start();
   } catch (const Error& error) {
     retire("cuda_unavailable", std::string("CUDA work cannot be traced: ") + error.what() + ".");
   }
-  if (level != Level::kernel && state_ == State::tracing) stop();
+  if (!traces && state_ == State::tracing) stop();
 }
 
 void Tracer::load() {
@@ -298,6 +315,7 @@ void Tracer::at_exit() {
 }  // namespace wattline::probe::cuda
 
 extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
+  WATTLINE_FORWARD(InitializeInjection);
   wattline::probe::guarded(wattline::probe::cuda::Tracer::inject);
   return 1;
 }

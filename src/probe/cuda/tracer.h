@@ -14,10 +14,12 @@ namespace wattline::probe::cuda {
 // CUPTI fills buffers, and they are converted when it hands them back.
 class Tracer final : public Backend {
  public:
-  // Starts the process's one tracer. The driver calls this, through `InitializeInjection`.
+  // Starts the process's one tracer. The driver calls this, through `InitializeInjection`, and so
+  // does a Recorder that finds the driver loaded.
   static void inject();
 
-  std::optional<Nanos> tick(Level level) override;
+  std::optional<Nanos> tick(bool traces) override;
+  bool hand_over(bool by_force) override;
 
  private:
   enum class State : std::uint8_t { unloaded, paused, tracing, retired };
@@ -36,7 +38,7 @@ class Tracer final : public Backend {
   static void at_exit();
 
   // These need `control_`.
-  void follow(Level level);
+  void follow(bool traces);
   void load();
   void start();
   void stop();

@@ -1,10 +1,11 @@
 // NVTX's injection interface. Every library that embeds NVTX calls it once, with its own tables.
 #include <nvtx3/nvToolsExtPayload.h>
 
-#include "probe/free_ranges.h"
+#include "probe/first_copy.h"
 #include "probe/guard.h"
 #include "probe/nvtx/messages.h"
 #include "probe/process.h"
+#include "probe/thread_state.h"
 
 namespace wattline::probe::nvtx {
 namespace {
@@ -45,7 +46,7 @@ template <typename Message>
                                     Message message, std::uint32_t epoch) {
   if (ThreadState* thread = ThreadState::get(epoch)) {
     const Label label = quick_label(thread->recent_labels(), domain, message);
-    thread->write({now(), id, label, domain, event});
+    thread->write(channel::ThreadRecord{now(), id, label, domain, event});
   }
 }
 
@@ -177,9 +178,10 @@ void install(const nvtxExtModuleSegment_t& segment) {
 }  // namespace
 }  // namespace wattline::probe::nvtx
 
-// Returning zero makes NVTX turn its calls into no-ops, which is right outside `wattline run`.
+// Returning zero makes NVTX turn its calls into no-ops, which is right where nothing records.
 extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
     NvtxGetExportTableFunc_t get_export_table) {
+  WATTLINE_FORWARD(InitializeInjectionNvtx2, get_export_table);
   if (!wattline::probe::Process::get()) return 0;
   const auto* callbacks =
       static_cast<const NvtxExportTableCallbacks*>(get_export_table(NVTX_ETID_CALLBACKS));
@@ -190,6 +192,7 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
 
 extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtxExtension(
     nvtxExtModuleInfo_t* module) {
+  WATTLINE_FORWARD(InitializeInjectionNvtxExtension, module);
   if (!wattline::probe::Process::get()) return 0;
   if (module->moduleId == NVTX_EXT_PAYLOAD_MODULEID && module->segmentsCount > 0) {
     wattline::probe::nvtx::install(module->segments[0]);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "probe/first_copy.h"
 #include "probe/guard.h"
 #include "probe/opencl/hooks.h"
 #include "probe/opencl/tracer.h"
@@ -75,6 +76,7 @@ extern "C" [[gnu::visibility("default")]] cl_int clGetLayerInfo(cl_layer_info pa
 extern "C" [[gnu::visibility("default")]] cl_int clInitLayer(
     cl_uint num_entries, const cl_icd_dispatch* target_dispatch, cl_uint* num_entries_ret,
     const cl_icd_dispatch** layer_dispatch_ret) {
+  WATTLINE_FORWARD(clInitLayer, num_entries, target_dispatch, num_entries_ret, layer_dispatch_ret);
   return wattline::probe::opencl::initialise(num_entries, target_dispatch, num_entries_ret,
                                              layer_dispatch_ret);
 }
@@ -84,11 +86,11 @@ extern "C" [[gnu::visibility("default")]] cl_int clInitLayer(
 extern "C" [[gnu::visibility("default")]] cl_int clInitLayerWithProperties(
     cl_uint num_entries, const cl_icd_dispatch* target_dispatch, cl_uint* num_entries_ret,
     const cl_icd_dispatch** layer_dispatch_ret, const cl_properties* /*properties*/) {
-  return wattline::probe::opencl::initialise(num_entries, target_dispatch, num_entries_ret,
-                                             layer_dispatch_ret);
+  return clInitLayer(num_entries, target_dispatch, num_entries_ret, layer_dispatch_ret);
 }
 
 extern "C" [[gnu::visibility("default")]] cl_int clDeinitLayer() {
+  WATTLINE_FORWARD(clDeinitLayer);
   wattline::probe::opencl::Tracer::close();
   return CL_SUCCESS;
 }

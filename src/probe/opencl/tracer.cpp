@@ -68,7 +68,7 @@ Tracer* Tracer::get() noexcept {
 
 Tracer* Tracer::get_if_tracing() noexcept {
   Tracer* tracer = get();
-  return tracer && gate.level == Level::kernel && !tracer->closed_ ? tracer : nullptr;
+  return tracer && gate.traces_gpu && !tracer->closed_ ? tracer : nullptr;
 }
 
 Tracer* Tracer::current() noexcept {
@@ -174,11 +174,16 @@ void Tracer::add_memory(channel::DeviceEvent event, cl_context context, const vo
   });
 }
 
-std::optional<Nanos> Tracer::tick(Level level) {
+std::optional<Nanos> Tracer::tick(bool traces) {
   const std::lock_guard lock(tick_mutex_);
   if (exiting_) return std::nullopt;
-  const bool is_busy = collect(poll_patience) > 0 || level == Level::kernel;
+  const bool is_busy = collect(poll_patience) > 0 || traces;
   return is_busy ? std::optional(poll_interval) : std::nullopt;
+}
+
+bool Tracer::hand_over(bool /*by_force*/) {
+  const std::lock_guard lock(tick_mutex_);
+  return exiting_ || collect(SIZE_MAX) == 0;
 }
 
 // Work that is still running at the deadline stays in flight, and is counted as undelivered.

@@ -32,7 +32,8 @@ class Tracer final : public Backend {
                   std::size_t bytes) noexcept;
 
   Queues& queues() { return queues_; }
-  std::optional<Nanos> tick(Level level) override;
+  std::optional<Nanos> tick(bool traces) override;
+  bool hand_over(bool by_force) override;
 
  private:
   struct Sender;

@@ -4,7 +4,7 @@
 
 #include "model/dimension.h"
 
-namespace wattline::cli {
+namespace wattline::collector {
 
 struct OutputPath {
   std::string path;
@@ -15,4 +15,4 @@ struct OutputPath {
 OutputPath output_path(const std::string& pattern, const std::string& machine,
                        const Dimensions& dimensions, int pid);
 
-}  // namespace wattline::cli
+}  // namespace wattline::collector

@@ -1,10 +1,10 @@
-#include "cli/output_path.h"
+#include "collector/output_path.h"
 
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
 
-namespace wattline::cli {
+namespace wattline::collector {
 namespace {
 
 // A value from the environment must not lead to another folder.
@@ -45,4 +45,4 @@ OutputPath output_path(const std::string& pattern, const std::string& machine,
   return {chosen / expand(rank ? "wattline-%h-rank%r-%p.pftrace" : "wattline-%h-%p.pftrace"), true};
 }
 
-}  // namespace wattline::cli
+}  // namespace wattline::collector

@@ -1,4 +1,4 @@
-#include "cli/moment.h"
+#include "analysis/moment.h"
 
 #include <algorithm>
 #include <array>
@@ -7,9 +7,9 @@
 
 #include "model/error.h"
 
-namespace wattline::cli {
+namespace wattline::analysis {
 
-analysis::Moment parse_moment(const std::string& text) {
+Moment parse_moment(const std::string& text) {
   struct Unit {
     std::string_view name;
     Nanos nanos;
@@ -36,4 +36,4 @@ analysis::Moment parse_moment(const std::string& text) {
   return {nanos, nanos >= second * 3'600 * 24 * 3'650};
 }
 
-}  // namespace wattline::cli
+}  // namespace wattline::analysis

@@ -1,0 +1,121 @@
+// The functions of c/recorder.h.
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "analysis/moment.h"
+#include "api/boundary.h"
+#include "api/recording.h"
+#include "collector/settings.h"
+
+using namespace wattline;
+
+namespace wattline::api {
+namespace {
+
+// Guarded by the set-up lock. In a fork they are the parent's, and are left as they are.
+constinit Recording* running = nullptr;
+constinit const probe::Process* taken_by = nullptr;  // Also while it starts and stops.
+constinit bool stops_at_exit = false;
+
+std::optional<std::string> setting(const char* given, const char* variable) {
+  const char* text = given ? given : std::getenv(variable);
+  return text ? std::optional<std::string>(text) : std::nullopt;
+}
+
+Recording::Settings settings_from(const wattline_recorder_options& given) {
+  Recording::Settings settings{
+      setting(given.path, "WATTLINE_OUTPUT").value_or(""),
+      parse_level(setting(given.level, "WATTLINE_LEVEL").value_or("kernel")),
+      collector::with_environment(read_dimensions(given.dimensions, given.dimension_count)),
+      {.command = getpid()}};
+  if (auto root = setting(given.sysfs_root, "WATTLINE_SYSFS_ROOT"); root && !root->empty()) {
+    settings.sensors.sysfs_root = *root;
+  }
+  if (given.sensor_interval_ns != 0) {
+    settings.sensors.interval =
+        collector::checked_sensor_interval(given.sensor_interval_ns, "the sensor interval");
+  } else if (const auto text = setting(nullptr, "WATTLINE_SENSOR_INTERVAL")) {
+    settings.sensors.interval = collector::checked_sensor_interval(
+        analysis::parse_moment(*text).value, "WATTLINE_SENSOR_INTERVAL");
+  }
+  return settings;
+}
+
+// Lets the next Recorder start, however this one ends.
+struct Turn {
+  bool is_kept = false;
+
+  ~Turn() {
+    const std::lock_guard lock(probe::setup_mutex());
+    if (!is_kept) taken_by = nullptr;
+  }
+};
+
+// Needs the set-up lock.
+Recording& running_recording(std::uint64_t id) {
+  if (running && running->id() == id) return *running;
+  throw Refusal(WATTLINE_INVALID_HANDLE, "the handle of the Recorder is null or stale");
+}
+
+void stop_recording(std::uint64_t id) {
+  std::unique_ptr<Recording> own;
+  {
+    const std::lock_guard lock(probe::setup_mutex());
+    if (&running_recording(id).process() != probe::Process::current()) return;
+    own.reset(std::exchange(running, nullptr));
+  }
+  const Turn turn;
+  own->stop();
+}
+
+void stop_at_exit() {
+  std::unique_lock lock(probe::setup_mutex());
+  const std::uint64_t id = running ? running->id() : 0;
+  lock.unlock();
+  if (id != 0) call([&] { stop_recording(id); });
+}
+
+std::uint64_t start_recording(const Recording::Settings& settings) {
+  probe::Process& process = probe::Process::open();
+  {
+    const std::lock_guard lock(probe::setup_mutex());
+    if (std::exchange(taken_by, &process) == &process) {
+      throw Refusal(WATTLINE_CONFLICT,
+                    "this process has a Recorder running already. Stop it first");
+    }
+  }
+  Turn turn;
+  if (!std::exchange(stops_at_exit, true) && std::atexit(stop_at_exit) != 0) throw std::bad_alloc();
+  auto* started = new Recording(process, settings);
+  turn.is_kept = true;
+  const std::lock_guard lock(probe::setup_mutex());
+  running = started;
+  return started->id();
+}
+
+}  // namespace
+}  // namespace wattline::api
+
+wattline_status wattline_recorder_start(const wattline_recorder_options* options,
+                                        wattline_recorder* recorder) {
+  WATTLINE_FORWARD(wattline_recorder_start, options, recorder);
+  return api::call([&] {
+    api::required(recorder, "recorder") = {};
+    recorder->id = api::start_recording(api::settings_from(
+        options ? api::read_sized(options, "options") : wattline_recorder_options{}));
+  });
+}
+
+char* wattline_recorder_path(wattline_recorder recorder) {
+  WATTLINE_FORWARD(wattline_recorder_path, recorder);
+  return api::call_for_text([&] {
+    const std::lock_guard lock(probe::setup_mutex());
+    return api::running_recording(recorder.id).path();
+  });
+}
+
+wattline_status wattline_recorder_stop(wattline_recorder recorder) {
+  WATTLINE_FORWARD(wattline_recorder_stop, recorder);
+  return api::call([&] { api::stop_recording(recorder.id); });
+}

@@ -1,0 +1,52 @@
+// The parts of a channel that have no fixed size.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/level.h"
+#include "model/measurement.h"
+
+namespace wattline::channel {
+
+inline constexpr std::size_t most_own_tracks = 4'096;  // Numbered from 1.
+inline constexpr std::size_t most_event_bytes = 8'192;
+
+// A track that the program made.
+struct OwnTrack {
+  std::uint32_t parent = 0;  // 0 for the process.
+  bool is_device = false;
+  std::uint32_t device_index = 0;
+  std::string device_uuid;
+  std::string name;
+  Dimensions dimensions;
+};
+
+struct Event {
+  std::string category;
+  std::string name;
+  std::vector<Property> properties;
+};
+
+// A Recorder asks the collector to begin a recording, or to end it.
+struct Request {
+  std::uint32_t number = 0;  // Counts a channel's requests from 1.
+  std::uint64_t recording = 0;
+  bool is_start = false;
+  std::string path;  // Of a file that the program has made, and left empty.
+  Dimensions dimensions;
+  std::vector<std::string> command;
+  bool has_unfinished_work = false;  // For an end: the GPU was still running.
+};
+
+// For an Instrument too.
+template <typename Message>
+std::string encode(const Message& message);
+
+// Empty if the bytes are no such message. Its fields are still unchecked.
+template <typename Message>
+std::optional<Message> decode(std::string_view bytes);
+
+}  // namespace wattline::channel

@@ -1,0 +1,78 @@
+// The part of the Collector that begins and ends the recordings which Recorders ask for.
+#include <algorithm>
+
+#include "collector/collector.h"
+#include "collector/settings.h"
+
+namespace wattline::collector {
+
+Collector::Asked::Asked(const Tap& asker, const channel::Request& request, Source source,
+                        Dimensions dimensions)
+    : owner(&asker),
+      id(request.recording),
+      file(request.path, perfetto::RecordingFile::IfExists::fill_if_empty),
+      recording(Recording::Host::recorder, std::move(source), std::move(dimensions),
+                [this](std::string_view packets) { file.append(packets); }) {}
+
+void Collector::serve_requests(Tap& tap) {
+  for (const channel::Request& request : tap.take_requests()) {
+    const auto own = std::ranges::find(asked_, &tap, &Asked::owner);
+    int error_code = 0;
+    if (request.is_start) {
+      error_code = own == asked_.end() ? start_recording(tap, request) : EBUSY;
+    } else if (own != asked_.end()) {
+      if (request.has_unfinished_work) {
+        own->recording.status().add_note(
+            {"gpu_work_unfinished",
+             "GPU work was still running 2 s after the Recorder was told to stop, so the last "
+             "kernels may be missing. Wait for the device first."});
+      }
+      // A process that was forked just before may be new.
+      attach_new_channels();
+      error_code = end_recording(own, true);
+    }
+    tap.reader().answer(request.number, error_code);
+  }
+}
+
+int Collector::start_recording(Tap& tap, const channel::Request& request) {
+  Losses refused;
+  const Dimensions chosen = valid_dimensions(request.dimensions, refused);
+  Asked& asked = asked_.emplace_back(tap, request, new_source(request.command, now()),
+                                     run_ ? with_defaults(chosen, run_->dimensions()) : chosen);
+  asked.recording.begin();
+  if (const int error_code = asked.file.error()) {
+    asked_.pop_back();
+    return error_code;
+  }
+  asked.recording.status().losses.add(refused);
+  asked.cpu_before_ns = status().collector_cpu_ns.value_or(0);
+  tap.join(asked.recording, true);
+  follow_levels();
+  if (sensors_) sensors_->await_meters(recordings());
+  return 0;
+}
+
+int Collector::end_recording(std::list<Asked>::iterator asked, bool was_flushed) {
+  if (sensors_ && recordings().size() == 1) {
+    sensors_->stop(recordings());
+  } else if (sensors_) {
+    sensors_->await_meters(recordings());
+  }
+  for (auto& [path, tap] : channels_) {
+    const bool is_owner = &tap == asked->owner;
+    const bool is_running = tap.is_alive(now());
+    if (tap.leave(asked->recording, now(), is_owner && was_flushed) && !is_owner && is_running) {
+      asked->recording.status().add_note(
+          {"processes_outlived_command",
+           "Some forked processes outlived the Recorder. What they did afterwards is not "
+           "recorded."});
+    }
+  }
+  asked->recording.finish(status(asked->cpu_before_ns));
+  const int error_code = asked->file.error();
+  asked_.erase(asked);
+  return error_code;
+}
+
+}  // namespace wattline::collector

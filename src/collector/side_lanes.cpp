@@ -1,0 +1,81 @@
+#include "collector/side_lanes.h"
+
+#include <algorithm>
+
+namespace wattline::collector {
+namespace {
+
+// The probe keeps 16,384 open. One whose end was dropped stays open here.
+constexpr std::size_t most_free_ranges = 65'536;
+
+}  // namespace
+
+std::optional<std::size_t> SideLanes::lane_for(Place place, Nanos time) {
+  if (const auto own = lane_by_task_.find(place); own != lane_by_task_.end()) {
+    const Lane& lane = lanes_[own->second].lane;
+    if (lane.depth() < channel::most_depth && lane.last_time() <= time) return own->second;
+  }
+  const bool is_own = place.own_track != 0;
+  const auto [entry, is_new] = pools_.try_emplace(is_own ? Place{no_track, place.own_track}
+                                                         : Place{place.thread, 0, place.task != 0});
+  Pool& pool = entry->second;
+  const auto add_lane = [&](TrackId track) -> std::optional<std::size_t> {
+    if (track == no_track) return std::nullopt;
+    lanes_.push_back({Lane(outputs_, track), &pool});
+    return lanes_.size() - 1;
+  };
+  Tracks& all = outputs_.catalog.tracks;
+  if (is_new && is_own) {
+    const TrackId first = tracks_.host_track(place.own_track);
+    if (first == no_track) pools_.erase(entry);
+    if (first != no_track) pool.like = all[first];
+    return add_lane(first);
+  }
+  if (is_new) {
+    pool.like = place.task != 0 ? Track{TrackKind::task, place.thread, "Tasks"}
+                                : Track{TrackKind::ranges, place.thread, "Ranges"};
+  }
+  // Another thread's end may have freed a lane only after this range began.
+  const auto spare = std::find_if(pool.spare.rbegin(), pool.spare.rend(), [&](std::size_t each) {
+    return lanes_[each].lane.last_time() <= time;
+  });
+  if (spare == pool.spare.rend()) return add_lane(all.add(pool.like, outputs_.status.losses));
+  const std::size_t lane = *spare;
+  pool.spare.erase(std::next(spare).base());
+  return lane;
+}
+
+void SideLanes::start(Place place, std::uint32_t id, RangeName name, Nanos time) {
+  if (place.thread == no_track || lane_by_range_.size() == most_free_ranges ||
+      lane_by_range_.contains(id)) {
+    return outputs_.status.losses.add(Loss::dropped_records);
+  }
+  const std::optional<std::size_t> lane = lane_for(place, time);
+  if (!lane) return;
+  lanes_[*lane].place = place;
+  lanes_[*lane].lane.begin(name, time, id);
+  lane_by_range_[id] = *lane;
+  if (place.task != 0) lane_by_task_[place] = *lane;
+  if (const auto early = early_ends_.extract(id)) end(id, early.mapped());
+}
+
+void SideLanes::end(std::uint32_t id, Nanos time) {
+  const auto range = lane_by_range_.extract(id);
+  if (!range) {
+    if (early_ends_.size() < 4 * most_free_ranges) early_ends_[id] = time;
+    return;
+  }
+  auto& [lane, pool, place] = lanes_[range.mapped()];
+  lane.end(lane.open_inside(id), time);
+  if (lane.depth() > 0) return;
+  pool->spare.push_back(range.mapped());
+  const auto task = lane_by_task_.find(place);
+  if (task != lane_by_task_.end() && task->second == range.mapped()) lane_by_task_.erase(task);
+}
+
+void SideLanes::abandon_open(Nanos time) {
+  for (SideLane& each : lanes_) each.lane.abandon_all(time);
+  lane_by_range_.clear();
+}
+
+}  // namespace wattline::collector
