@@ -1,6 +1,7 @@
 // What must hold for whatever a reader makes of any input.
 #pragma once
 
+#include <cmath>
 #include <cstdlib>
 #include <string>
 
@@ -22,6 +23,15 @@ inline void check_summary(const Summary& summary) {
   for (const DeviceSummary& device : summary.devices) {
     require(device.busy_ns >= 0 && device.idle_ns() >= 0);
   }
+  for (const auto& [key, totals] : summary.recorded_kernels) {
+    require(totals.use.failed <= totals.times.count() && totals.times.total() >= 0);
+    require(std::isfinite(totals.use.joules.value_or(0)));
+  }
+  for (const auto& [key, totals] : summary.metrics) {
+    const Measurement& measured = totals.measured;
+    require(std::isfinite(measured.sum.value()) && measured.min <= measured.max);
+    require(std::isfinite(totals.highest) && totals.lowest <= totals.highest);
+  }
   const std::string report = text::render(summary);
   require(printable(report, "\n") == report);
   for (std::size_t start = 0, end = 0; start < report.size(); start = end + 1) {
@@ -36,8 +46,10 @@ inline void check_recording(const std::string& recording, const Summary& direct)
   analysis::Analysis analysis;
   perfetto::read_trace(input, analysis);
   const Summary& converted = analysis.summary();
-  require(converted.all_kernels() == direct.all_kernels() ||
-          converted.losses[Loss::tracks_over_limit] > 0);
+  if (converted.losses[Loss::tracks_over_limit] > 0) return;
+  require(converted.all_kernels() == direct.all_kernels());
+  require(converted.all_recorded_kernels() == direct.all_recorded_kernels());
+  require(converted.metrics.empty() == direct.metrics.empty());
 }
 
 // `read` takes an Input and a RecordSink.
