@@ -76,15 +76,38 @@ def check_spans(spans):
 def check_metrics(rows):
     *plain, wait = [{key: it for key, it in row.items() if it not in (None, {})} for row in rows]
     assert plain == [
-        dict(name="depth", type="gauge", unit="bytes", count=2, sum=3072, min=1024, max=2048),
-        dict(name="jobs", type="counter", dimensions={"queue": 5}, value=0.5),
-        dict(name="jobs", type="counter", dimensions={"queue": "fast"}, value=2**54 + 2),
-        dict(name="limit", type="gauge", value=-8, count=2, sum=-16, min=-8, max=-8),
-        dict(name="model", type="info", value="=llama 1", count=1),
-        dict(name="model", type="info", value="=llama 2", count=1),
+        {
+            "name": "depth",
+            "type": "gauge",
+            "unit": "bytes",
+            "count": 2,
+            "sum": 3072,
+            "min": 1024,
+            "max": 2048,
+        },
+        {"name": "jobs", "type": "counter", "dimensions": {"queue": 5}, "value": 0.5},
+        {"name": "jobs", "type": "counter", "dimensions": {"queue": "fast"}, "value": 2**54 + 2},
+        {
+            "name": "limit",
+            "type": "gauge",
+            "value": -8,
+            "count": 2,
+            "sum": -16,
+            "min": -8,
+            "max": -8,
+        },
+        {"name": "model", "type": "info", "value": "=llama 1", "count": 1},
+        {"name": "model", "type": "info", "value": "=llama 2", "count": 1},
     ]
     # The two processes recorded 1 to 100 microseconds between them.
-    exact = dict(type="histogram", unit="ns", count=100, sum=5_050_000, min=1000, max=100_000)
+    exact = {
+        "type": "histogram",
+        "unit": "ns",
+        "count": 100,
+        "sum": 5_050_000,
+        "min": 1000,
+        "max": 100_000,
+    }
     assert picked(wait, exact) == exact
     assert [wait["p50"], wait["p90"], wait["p99"]] == pytest.approx([5e4, 9e4, 99e3], rel=0.011)
 
