@@ -7,3 +7,8 @@ target_link_libraries(cuda_driver INTERFACE nvidia_headers ${CMAKE_DL_LIBS})
 
 add_executable(demo demo.cpp demo_cuda.cpp demo_opencl.cpp)
 target_link_libraries(demo PRIVATE cuda_driver opencl_headers ${OPENCL_LIBRARY})
+
+add_executable(telemetry_c telemetry.c)
+target_link_libraries(telemetry_c PRIVATE wattline_library)
+add_executable(telemetry_cpp telemetry.cpp)
+target_link_libraries(telemetry_cpp PRIVATE wattline_library)

@@ -9,5 +9,6 @@
 #include "wattline/metrics.hpp"
 #include "wattline/recorder.hpp"
 #include "wattline/spans.hpp"
+#include "wattline/telemetry.hpp"
 
 #endif

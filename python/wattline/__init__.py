@@ -56,7 +56,15 @@ _LAZY: dict[str, tuple[str, ...]] = {
     "_level": ("Level",),
     "_report": ("Record", "read"),
     "_snapshots": ("Distribution", "KernelMetrics"),
-    "_telemetry": (),
+    "_telemetry": ("ExecutionTelemetry",),
+    "_telemetry_values": (
+        "ErrorCode",
+        "ErrorDomain",
+        "NativeError",
+        "ResourceType",
+        "TelemetryEvent",
+        "TelemetryReport",
+    ),
 }
 
 TYPE_CHECKING = False
@@ -82,6 +90,15 @@ if TYPE_CHECKING:
     from wattline._level import Level
     from wattline._report import Record, read
     from wattline._snapshots import Distribution, KernelMetrics
+    from wattline._telemetry import ExecutionTelemetry
+    from wattline._telemetry_values import (
+        ErrorCode,
+        ErrorDomain,
+        NativeError,
+        ResourceType,
+        TelemetryEvent,
+        TelemetryReport,
+    )
 else:
 
     def __getattr__(name: str) -> object:
@@ -121,6 +138,9 @@ __all__ = [
     "EnergyMethod",
     "EnergyMonitor",
     "EnergyWindow",
+    "ErrorCode",
+    "ErrorDomain",
+    "ExecutionTelemetry",
     "Gauge",
     "Health",
     "HealthStatus",
@@ -130,11 +150,15 @@ __all__ = [
     "KernelMetrics",
     "Launch",
     "Level",
+    "NativeError",
     "Record",
     "Recorder",
+    "ResourceType",
     "SensorReading",
     "SensorType",
     "Span",
+    "TelemetryEvent",
+    "TelemetryReport",
     "Timer",
     "Timing",
     "Track",
