@@ -7,6 +7,7 @@ from pathlib import Path
 
 import joules
 import launches
+import python_package
 import reading
 import windows
 from common import Build, json_from, show
@@ -76,6 +77,7 @@ def main() -> None:
     benchmarks = {
         "ranges": ranges,
         "off": off,
+        "python": python_package.measure,
         "cuda": cuda,
         "collector": collector,
         "reading": reading.measure,

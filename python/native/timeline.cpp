@@ -77,9 +77,10 @@ void hand_in(const Track& track, nb::handle name, nb::handle start_ns, nb::handl
     if (!nb::isinstance<wattline_launch>(launch)) fail_type(launch, "launch", "a Launch");
     work.launch = nb::cast<wattline_launch>(launch);
   }
-  if (!work.error) {
-    if (work.start_ns == 0) fail(PyExc_ValueError, "start_ns must not be 0");
-    if (work.end_ns < work.start_ns) fail(PyExc_ValueError, "end_ns must not be before start_ns");
+  // The library checks these too, but not at level off.
+  if (work.start_ns == 0) fail(PyExc_ValueError, "start_ns must not be 0");
+  if (!work.error && work.end_ns < work.start_ns) {
+    fail(PyExc_ValueError, "end_ns must not be before start_ns");
   }
   check(wattline_record_gpu_span(&work));
 }
@@ -110,6 +111,11 @@ void bind_timeline(nb::module_& module) {
       .def(
           "span",
           [](nb::pointer_and_handle<Track> self, nb::handle name) {
+            if (self.p->is_on_device) {
+              fail(PyExc_ValueError,
+                   "the track %R is of a device, which takes record(), not span()",
+                   self.p->name.ptr());
+            }
             return span_on(self.h, self.p->c, name);
           },
           arg("name"), "A span on this track, as a context manager or a decorator.")

@@ -75,7 +75,8 @@ def _existing(path: object, argument: str) -> str:
     if "\0" in text:
         raise ValueError(f"{argument} must not hold a NUL character")
     os.stat(text)
-    return text
+    # The command's parser takes "[a,b]" for a list.
+    return f"./{text}" if text.startswith("[") else text
 
 
 def _dimension_names(by: object) -> list[str]:

@@ -41,7 +41,8 @@ class WattlineCallback(*_BASES):  # type: ignore[misc]
     def on_fit_start(self, trainer: Any, *_: Any, **__: Any) -> None:
         self._training.start(trainer.global_rank, trainer.world_size)
 
-    def on_fit_end(self, *_: Any, **__: Any) -> None:
+    def teardown(self, *_: Any, **__: Any) -> None:
+        # Unlike on_fit_end, this also follows a fit that the Tuner cuts short.
         self._training.stop()
 
     def on_exception(self, *_: Any, **__: Any) -> None:

@@ -1,0 +1,28 @@
+"""Runs scripts that use the Python package. A process has one recording at a time."""
+
+import subprocess
+import textwrap
+from pathlib import Path
+
+from support.wattline import Recording, by_name, report, script
+
+PREAMBLE = "import os, sys, time\nimport wattline\n"
+
+
+def run_python(source, preamble="", status=0):
+    """The script must print nothing to stderr, unless it is to fail."""
+    command = script(source, PREAMBLE + preamble)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stderr if status == 0 else "") == (status, ""), done.stderr
+    return done.stdout
+
+
+def record_python(source, preamble=""):
+    """Runs the script inside a Recorder."""
+    body = textwrap.indent(textwrap.dedent(source), "    ")
+    printed = run_python('with wattline.Recorder("run.pftrace"):\n' + body, preamble)
+    return Recording(Path("run.pftrace").resolve(), printed, "", report("run.pftrace"))
+
+
+def span_counts(result):
+    return by_name(result["spans"], "count")
