@@ -18,7 +18,8 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 ROOT = Path(__file__).resolve().parents[1]
-INJECTION_ENTRY = re.compile(r"InitializeInjection\w*|cl[A-Z]\w*Layer\w*")
+# CUDA, NVTX, OpenCL's loader and other copies of the library look these up by name.
+UNDECLARED_ENTRY = re.compile(r"InitializeInjection\w*|cl[A-Z]\w*Layer\w*|wattline_share_epoch")
 # The library alone allocates it, and programs read only the fields that they know.
 GROWS_WITHOUT_A_SIZE = {"struct wattline_thread"}
 QUALIFIERS = {"DW_TAG_const_type": "const", "DW_TAG_volatile_type": "volatile"}
@@ -145,7 +146,7 @@ def breaks(promised: Facts, facts: Facts) -> Iterator[str]:
         kind, name = key.split(maxsplit=1)
         if kind == "declared" and f"exported {name}" not in facts:
             yield f"{name} is declared but not exported"
-        is_known = f"declared {name}" in facts or INJECTION_ENTRY.fullmatch(name)
+        is_known = f"declared {name}" in facts or UNDECLARED_ENTRY.fullmatch(name)
         if kind == "exported" and not is_known:
             yield f"{name} is exported but not declared"
 
