@@ -2,11 +2,14 @@
 #include <rapidcheck.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <numeric>
 #include <thread>
 
+#include "channel/cell_reader.h"
+#include "channel/messages.h"
 #include "channel/reader.h"
 #include "channel/ring_writer.h"
 #include "channel/session.h"
@@ -291,6 +294,52 @@ TEST(Reader, StaysInsideTheFileWhateverItsOffsetsAndLengthsAre) {
     RC_ASSERT(ends.drain() <= ends.size() / sizeof(ThreadRecord));
     RC_ASSERT(ends.reader.totals().size() <= most_labels);
   }));
+}
+
+TEST(Reader, GoesOnInTheRingsWhereTheLastStoppedAndCanRepeatTheDeclarations) {
+  Ends ends;
+  Ring ring(ends.add_thread(8).ring);
+  ends.writer.declare(Declared::text, 0, "early");
+  push_when_room(ring, 1);
+  ends.drain();
+  push_when_room(ring, 2);
+  ends.reader = ends.open();
+  ends.drain();
+  ends.writer.declare(Declared::text, 0, "not yet drained");
+  ends.reader.replay_declarations(
+      {[&](Declared, std::uint8_t, auto bytes) { ends.names.emplace_back(bytes); }});
+  EXPECT_EQ(ends.ids[0], (Ids{1, 2}));
+  EXPECT_EQ(ends.names, std::vector<std::string>(3, "early"));
+}
+
+TEST(CellReader, EndsOnAListThatLoopsAndIgnoresWhatIsNoAmount) {
+  Ends ends;
+  Root& root = *ends.writer.allocate<Root>();
+  Cell& cell = *ends.writer.allocate<Cell>();
+  ends.writer.header().roots = ends.writer.offset_of(&root);
+  root.cells = ends.writer.offset_of(&cell);
+  cell.whole = 7;
+  cell.real = std::nan("");
+  View view = ends.writer.view();
+  EXPECT_EQ(CellReader(view, Since::start).read(root).measurement.sum, (Sum{7, 0}));
+  EXPECT_FALSE(view.is_damaged());
+
+  root.next = ends.writer.offset_of(&root);
+  cell.next = ends.writer.offset_of(&cell);
+  CellReader(view, Since::start).read_all([](InstrumentState&&) {});
+  EXPECT_TRUE(view.is_damaged());
+}
+
+TEST(Messages, ComeBackWholeOrNotAtAll) {
+  const Event sent{
+      "io", "", {{"n", std::int64_t{-5}}, {"x", 0.5}, {"b", true}, {"", std::string()}}};
+  const std::string bytes = encode(sent);
+  const Event received = decode<Event>(bytes).value();
+  EXPECT_EQ(received.category, "io");
+  EXPECT_EQ(received.properties, sent.properties);
+  for (std::size_t size = 0; size < bytes.size(); ++size) {
+    EXPECT_FALSE(decode<Event>(std::string_view(bytes).substr(0, size))) << size;
+  }
 }
 
 TEST(Session, GivesLaterProcessesTheNewLevelAndListsAnExcuseOnce) {

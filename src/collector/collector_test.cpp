@@ -31,13 +31,15 @@ class Program {
     write(ThreadEvent::new_thread);
   }
 
+  void wait(Nanos time) { time_ += time; }
   Header& header() { return writer_.header(); }
   Level level() { return Level{header().level.load()}; }
 
-  void write(ThreadEvent event) {
+  void write(ThreadEvent event, std::uint32_t left_open = 0) {
     while (!ranges_.has_room(1)) std::this_thread::yield();
-    const Label label = event == ThreadEvent::new_thread ? 0 : first_declared;
-    ranges_.push({time_, thread_id, label, default_domain, event});
+    const bool is_new = event == ThreadEvent::new_thread;
+    const Label label = is_new ? 0 : first_declared;
+    ranges_.push({time_, is_new ? thread_id : left_open, label, default_domain, event});
   }
 
   void write(const DeviceRecord& record) {
@@ -169,6 +171,35 @@ TEST(Collector, GivesExactTotalsWheneverItPollsAndWhateverWasDropped) {
     RC_ASSERT(step_of(summary).host.count == steps);
     RC_ASSERT(step_of(summary).host.total_ns == static_cast<Nanos>(100 * steps));
     RC_ASSERT(summary.losses[Loss::dropped_records] == 2 * dropped);
+  }));
+}
+
+TEST(Collector, TimesEachRangeWholeInWhateverOrderTheyEnd) {
+  EXPECT_TRUE(rc::check([] {
+    Rig rig;
+    Program program(rig.session);
+    std::vector<Nanos> starts;
+    Nanos time = 0;
+    Tally expected;
+    for (int turn = *rc::gen::inRange(1, 40); turn > 0 || !starts.empty(); --turn) {
+      const Nanos pause = *rc::gen::inRange(0, 100);
+      program.wait(pause);
+      time += pause;
+      if (turn > 0 && (starts.empty() || *rc::gen::arbitrary<bool>())) {
+        program.write(ThreadEvent::push);
+        starts.push_back(time);
+        continue;
+      }
+      const auto left_open = *rc::gen::inRange<std::uint32_t>(0, std::uint32_t(starts.size()));
+      program.write(ThreadEvent::pop, left_open);
+      expected.add(time - *(starts.end() - 1 - left_open));
+      starts.erase(starts.end() - 1 - left_open);
+    }
+    const Summary live = rig.collector.finish(0);
+    for (const Summary& summary : {live, rig.read_back()}) {
+      RC_ASSERT(step_of(summary).host == expected);
+      RC_ASSERT(summary.losses == Losses{});
+    }
   }));
 }
 

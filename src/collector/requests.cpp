@@ -49,7 +49,7 @@ int Collector::start_recording(Tap& tap, const channel::Request& request) {
   asked.cpu_before_ns = status().collector_cpu_ns.value_or(0);
   tap.join(asked.recording, true);
   follow_levels();
-  if (sensors_) sensors_->await_meters(recordings());
+  if (sensors_) sensors_->read_now(recordings());
   return 0;
 }
 
@@ -57,7 +57,7 @@ int Collector::end_recording(std::list<Asked>::iterator asked, bool was_flushed)
   if (sensors_ && recordings().size() == 1) {
     sensors_->stop(recordings());
   } else if (sensors_) {
-    sensors_->await_meters(recordings());
+    sensors_->read_now(recordings());
   }
   for (auto& [path, tap] : channels_) {
     const bool is_owner = &tap == asked->owner;

@@ -6,7 +6,10 @@ void SensorFeed::start() {
   if (!sampler_) sampler_.emplace(settings_);
 }
 
-void SensorFeed::await_meters(Recordings recordings) { drain(recordings); }
+void SensorFeed::read_now(Recordings recordings) {
+  if (sampler_) sampler_->refresh(recordings.size() == 1 ? 3 * second : 100 * millisecond);
+  drain(recordings);
+}
 
 void SensorFeed::drain(Recordings recordings) {
   if (!sampler_) return;

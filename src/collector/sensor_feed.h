@@ -18,8 +18,9 @@ class SensorFeed {
 
   // Does nothing if it is running.
   void start();
-  // Waits, for a moment at most, until the meters have been read once.
-  void await_meters(Recordings recordings);
+  // Takes a fresh reading, for the edge of a recording. It waits for a driver to start only if that
+  // is the one recording, since the channels are not drained meanwhile.
+  void read_now(Recordings recordings);
   // Never waits for a driver.
   void drain(Recordings recordings);
   // Takes a last reading, for which it waits only a moment. Does nothing unless it is running.

@@ -2,6 +2,7 @@
 // function here needs the set-up lock.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "channel/layout.h"
@@ -14,7 +15,12 @@ struct Levels {
   std::optional<Level> chosen;  // By the program, since the collector last changed its own.
   Level floor = Level::off;     // A Recorder's.
 
-  [[nodiscard]] Level in_force() const { return std::max(chosen.value_or(collectors), floor); }
+  // A program that chooses `basic` for its own metrics must not take the kernels from the
+  // `wattline run` around it. One that chooses `off` means to pause.
+  [[nodiscard]] Level in_force() const {
+    return std::max(
+        {chosen == Level::off ? Level::off : collectors, chosen.value_or(Level::off), floor});
+  }
 };
 
 extern constinit Levels levels __attribute__((visibility("hidden")));

@@ -91,13 +91,14 @@ class Sampler::State : public std::enable_shared_from_this<State> {
     return sorted_batch(now_());
   }
 
-  void refresh() {
+  void refresh(Nanos patience) {
     std::unique_lock lock(mutex_);
     const std::uint64_t request = ++requests_;
     lock.unlock();  // Or the workers would wake only to wait for it.
     waking_.notify_all();
     lock.lock();
-    progress_.wait(lock, [&] { return is_closed_ || is_answered(request); });
+    progress_.wait_for(lock, nanoseconds(patience),
+                       [&] { return is_closed_ || is_answered(request); });
   }
 
   void keep_only(std::set<std::string> ids) {
@@ -298,7 +299,7 @@ Sampler::~Sampler() { stop(); }
 Batch Sampler::take() { return state_->take(); }
 Batch Sampler::survey() { return state_->survey(); }
 Batch Sampler::latest() { return state_->latest(); }
-void Sampler::refresh() { state_->refresh(); }
+void Sampler::refresh(Nanos patience) { state_->refresh(patience); }
 void Sampler::keep_only(std::set<std::string> ids) { state_->keep_only(std::move(ids)); }
 void Sampler::stop() { state_->stop(); }
 Nanos Sampler::cpu_ns() const { return state_->cpu_ns(); }

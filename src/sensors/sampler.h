@@ -45,7 +45,7 @@ class Sampler {
 
   // Waits until every sensor has been read anew or has hung. One that hung before is not waited
   // for.
-  void refresh();
+  void refresh(Nanos patience = 3'600 * second);
   // Stops polling the other devices.
   void keep_only(std::set<std::string> ids);
 

@@ -72,7 +72,8 @@ WATTLINE_API int64_t wattline_now(void) WATTLINE_OR(return 0);
 typedef uint8_t wattline_level;
 enum { WATTLINE_LEVEL_OFF = 0, WATTLINE_LEVEL_BASIC = 1, WATTLINE_LEVEL_KERNEL = 2 };
 
-// The level starts at off, or at that of a `wattline run` around the program.
+// The level starts at off, or at that of a `wattline run` around the program. There, setting
+// off pauses the process, and otherwise the higher of the two levels applies.
 WATTLINE_API wattline_level wattline_get_level(void) WATTLINE_OR(return WATTLINE_LEVEL_OFF);
 WATTLINE_API wattline_status wattline_set_level(wattline_level level)
     WATTLINE_OR(return WATTLINE_COMPILED_OUT);

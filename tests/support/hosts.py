@@ -1,0 +1,29 @@
+"""Runs a script that uses a Recorder, on its own or under `wattline run`."""
+
+import os
+import subprocess
+
+from support.wattline import record, script
+
+PREAMBLE = "import ctypes, os, signal, sys, threading, time\nimport wattline as w\n"
+
+
+def alone(source, env=None, status=0, preamble=""):
+    """Returns what it printed. The library prints nothing."""
+    done = subprocess.run(
+        script(source, PREAMBLE + preamble),
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+        timeout=120,
+    )
+    assert (done.returncode, done.stderr) == (status, "")
+    return done.stdout
+
+
+def under_run(source, preamble="", **options):
+    return record(*script(source, PREAMBLE + preamble), **options)
+
+
+def either(source, host, **options):
+    return alone(source, **options) if host == "alone" else under_run(source, **options).stdout
