@@ -132,7 +132,8 @@ def test_a_fork_is_refused_its_parents_monitors_and_makes_its_own():
             while True:
                 measure(energy)
         threading.Thread(target=keep_the_driver_busy, daemon=True).start()
-        for _ in range(20):
+        for _ in range(5):
+            time.sleep(0.003)
             if (child := os.fork()) == 0:
                 assert "fork" in refusal(ValueError, energy.end_window, "whole")
                 assert "fork" in refusal(ValueError, devices.read)
@@ -142,7 +143,7 @@ def test_a_fork_is_refused_its_parents_monitors_and_makes_its_own():
             same(os.waitpid(child, 0)[1], 0)
         same(watts(energy.end_window("whole")), 60)
     """
-    run(source, with_gpus(nvml.gpu(0)))
+    run(source, with_gpus(nvml.gpu(0), energy_takes_us=2000))
 
 
 def test_a_hung_driver_holds_up_no_other_device_thread_or_later_window():

@@ -11,8 +11,11 @@
 #include "scenario.h"
 
 struct nvmlDevice_st {
+  explicit nvmlDevice_st(std::string given) : name(std::move(given)) {}
+
   std::string name;  // "0", or "0/1" for a MIG instance.
   FakeMeter meter;
+  std::mutex slow_call;
 };
 
 struct nvmlEventSet_st {
@@ -84,7 +87,7 @@ nvmlReturn_t open_device(const std::string& name, nvmlDevice_t* device) {
   if (!value.empty() && result != NVML_SUCCESS) return result;
   if (scenario.peek(name + ".uuid").empty()) return NVML_ERROR_NOT_FOUND;
   const std::lock_guard lock(mutex);
-  *device = &devices.try_emplace(name, nvmlDevice_st{name}).first->second;
+  *device = &devices.try_emplace(name, name).first->second;
   return NVML_SUCCESS;
 }
 
@@ -145,7 +148,10 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned room) {
 
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long* energy) {
   const std::string microseconds = scenario.peek("energy_takes_us");
-  if (!microseconds.empty()) usleep(std::stoi(microseconds));
+  if (!microseconds.empty()) {
+    const std::lock_guard lock(device->slow_call);
+    usleep(std::stoi(microseconds));
+  }
   return metered(device, "energy", &FakeMeter::Shown::millijoules, energy);
 }
 
