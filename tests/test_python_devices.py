@@ -116,6 +116,8 @@ def test_the_toolkits_stub_of_nvml_prints_nothing():
     env = with_gpus(library="stub")
     assert "stub" in run("fake_nvml().nvmlInit_v2()", env)
     source = """
+        with wattline.Recorder("run.pftrace"):
+            until(lambda: "libnvidia-ml" in open("/proc/self/maps").read())
         same(wattline.read_devices()[0].reading("energy").reason, "no driver")
         same(measure(wattline.EnergyMonitor()).devices[0].reason, "no driver")
     """

@@ -6,7 +6,7 @@ import pytest
 from support import nvml
 from support.devices import output_of, run, with_gpus
 from support.sysfs import Sysfs, without_privilege
-from support.wattline import ROOT
+from support.wattline import ROOT, by_name, losses, report
 
 TWO_GPUS = nvml.gpu(0), nvml.gpu(1)
 FOUR_GPUS = (*TWO_GPUS, nvml.gpu(2), nvml.gpu(3, instances=[nvml.instance()]))
@@ -288,6 +288,26 @@ def test_names_must_balance_and_an_exception_ends_its_window():
         same(watts(window.result), 60)
     """
     run(source, with_gpus(nvml.gpu(0)))
+
+
+def test_a_window_is_a_span_while_the_level_is_on():
+    source = """
+        monitor = wattline.EnergyMonitor()
+        monitor.begin_window("before")
+        with wattline.Recorder("run.pftrace", level="basic"):
+            for name in "first", "second", "cancelled", "abandoned":
+                monitor.begin_window(name)
+            monitor.begin_window("second", restart=True)
+            monitor.end_window("before"), monitor.end_window("first")
+            other = threading.Thread(target=monitor.end_window, args=["second"])
+            other.start(), other.join()
+            monitor.cancel_window("cancelled")
+            monitor.close()
+    """
+    run(source, with_gpus(nvml.gpu(0)))
+    result = report("run.pftrace")
+    counts = {"first": 1, "second": 2, "cancelled": 1, "abandoned": 1}
+    assert (by_name(result["spans"], "count"), losses(result)) == (counts, {})
 
 
 def test_the_example_runs():

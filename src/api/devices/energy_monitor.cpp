@@ -43,12 +43,8 @@ bool call_back(const wattline_window_options& options) {
 }
 
 wattline_span begin_span(const std::string& name) {
-  (void)name;
-  return {};  // SPAN
-}
-
-void end_span(wattline_span span) {
-  (void)span;  // SPAN
+  if (!wattline_is_on()) return {};
+  return wattline_span_begin_on(wattline_name_of(name.c_str()), {}, 0);
 }
 
 }  // namespace
@@ -82,7 +78,7 @@ EnergyMonitor::EnergyMonitor(const std::vector<std::string>& names, std::string 
 }
 
 EnergyMonitor::~EnergyMonitor() {
-  for (const auto& [name, window] : open_) end_span(window.span);
+  for (const auto& [name, window] : open_) wattline_span_end(window.span);
 }
 
 void EnergyMonitor::observe(const DeviceSnapshot& device) {
@@ -135,7 +131,7 @@ void EnergyMonitor::begin(const std::string& name, const wattline_window_options
   lock.lock();
   check_room(name, options.restart);  // Another thread may have begun one meanwhile.
   Window& place = open_[name];
-  end_span(place.span);
+  wattline_span_end(place.span);
   place = std::move(window);
   place.span = begin_span(name);
   place.start = steady_now();
@@ -146,7 +142,7 @@ EndedWindow EnergyMonitor::end(const std::string& name, const wattline_window_op
   const bool is_synchronized = synchronize(options);
   EndedWindow ended{name, steady_now() - window.start, is_synchronized && window.is_synchronized,
                     choice_};
-  end_span(window.span);
+  wattline_span_end(window.span);
   const std::vector<Mark> marks = fresh_marks();
   for (std::size_t at = 0; at < marks.size(); ++at) {
     const DeviceSnapshot& device = choice_->devices[at];
@@ -160,6 +156,6 @@ EndedWindow EnergyMonitor::end(const std::string& name, const wattline_window_op
   return ended;
 }
 
-void EnergyMonitor::discard(const std::string& name) { end_span(take(name).span); }
+void EnergyMonitor::discard(const std::string& name) { wattline_span_end(take(name).span); }
 
 }  // namespace wattline::api::devices
