@@ -1,5 +1,5 @@
 # Every target does its own set-up. CONTRIBUTING.md says what each is for.
-.PHONY: build demo test test-packages test-frameworks lint format sanitize fuzz bench gpu-bundle
+.PHONY: build demo test test-packages test-frameworks lint format sanitize fuzz bench bench-peers gpu-bundle
 .PHONY: wheel wheels sdist abi-baseline clean
 .PHONY: configure everything check-tools package-tools sanitized-builds
 .DEFAULT_GOAL := build
@@ -7,7 +7,7 @@
 
 FUZZ_SECONDS ?= 20
 PYTHON := .venv/bin/python
-THREADED_TESTS := api_devices api_telemetry channel collector sensors
+THREADED_TESTS := api api_devices api_telemetry channel collector sensors
 PRINT_SITE := import sysconfig; print(sysconfig.get_path("purelib"))
 SOURCES = $(shell find include python src tests bench examples -name '*.cpp' -o -name '*.c' -o -name '*.h' -o -name '*.hpp')
 
@@ -90,8 +90,12 @@ fuzz: check-tools
 	cmake --build build/asan --target fuzzers
 	scripts/fuzz.sh $(FUZZ_SECONDS)
 
-bench: everything
+bench: bench-peers everything
 	$(PYTHON) bench/run.py
+
+bench-peers:
+	@scripts/setup.sh build
+	@scripts/setup.sh bench
 
 gpu-bundle: everything package-tools
 	scripts/gpu_bundle.sh

@@ -18,3 +18,19 @@ target_link_options(bare_cupti PRIVATE LINKER:--exclude-libs,ALL)
 
 add_executable(sensor_cost sensor_cost.cpp)
 target_link_libraries(sensor_cost PRIVATE sensors nvidia_headers)
+
+# `scripts/setup.sh bench` installs the peers. Without them, these time wattline alone.
+add_executable(library_metrics library_metrics.cpp)
+target_link_libraries(library_metrics PRIVATE wattline_library)
+find_library(PROMETHEUS_LIBRARY prometheus-cpp-core)
+if(PROMETHEUS_LIBRARY)
+  target_link_libraries(library_metrics PRIVATE ${PROMETHEUS_LIBRARY})
+  target_compile_definitions(library_metrics PRIVATE HAS_PROMETHEUS)
+endif()
+
+add_executable(library_spans library_spans.cpp)
+target_link_libraries(library_spans PRIVATE wattline_library channel)
+find_package(Tracy QUIET CONFIG HINTS ${PROJECT_SOURCE_DIR}/.cache/tracy)
+if(Tracy_FOUND)
+  target_link_libraries(library_spans PRIVATE Tracy::TracyClient)
+endif()

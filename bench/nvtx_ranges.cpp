@@ -6,31 +6,7 @@
 #include <cstdio>
 #include <thread>
 
-#include "channel/clock.h"
-#include "timing.h"
-
-namespace {
-
-constexpr int burst = 2'000;
-constexpr int rounds = 250;
-
-template <typename Body>
-double time_each(Body body) {
-  return nanoseconds_of([&] {
-           for (int each = 0; each < burst; ++each) body(each);
-         }) /
-         burst;
-}
-
-double time_floor() {
-  return time_each([](int) {
-    const std::uint64_t first = wattline::channel::read_ticks();
-    const std::uint64_t second = wattline::channel::read_ticks();
-    asm volatile("" : : "r"(first), "r"(second));
-  });
-}
-
-}  // namespace
+#include "bursts.h"
 
 int main() {
   constexpr std::array names{"forward", "backward", "optimizer step", "model.layers.0.self_attn"};

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import joules
 import launches
+import library
 import python_package
 import reading
 import windows
@@ -77,6 +78,9 @@ def main() -> None:
     benchmarks = {
         "ranges": ranges,
         "off": off,
+        "metrics": library.metrics,
+        "spans": library.spans,
+        "calls-off": library.off,
         "python": python_package.measure,
         "cuda": cuda,
         "collector": collector,

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what one kind of work needs on Debian 12, and does nothing if it is all there.
-#   scripts/setup.sh build|test|package|check|frameworks
+#   scripts/setup.sh build|test|package|check|frameworks|bench
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -56,12 +56,20 @@ case ${1:-} in
   frameworks)
     install_requirements frameworks .cache/frameworks .cache/frameworks
     ;;
+  bench)
+    install_packages prometheus-cpp-dev
+    # Debian 12 has no Tracy. Without it, the benchmark of spans says that it is missing.
+    if [[ ! -d .cache/tracy ]] && command -v micromamba >/dev/null; then
+      micromamba create --quiet --yes --no-deps --prefix "$PWD/.cache/tracy" -c conda-forge \
+        tracy-profiler-client=0.13.1 || echo "Tracy could not be installed" >&2
+    fi
+    ;;
   check)
     install_packages clang-19 clang-format-19 clang-tidy-22 git libclang-rt-19-dev lld-19 shellcheck
     install_requirements lint .venv
     ;;
   *)
-    echo "usage: $0 build|test|package|check|frameworks" >&2
+    echo "usage: $0 build|test|package|check|frameworks|bench" >&2
     exit 2
     ;;
 esac

@@ -1,3 +1,4 @@
+add_subdirectory(api)
 add_subdirectory(fake_cuda)
 add_subdirectory(fake_nvml)
 

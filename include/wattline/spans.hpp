@@ -64,6 +64,15 @@ WATTLINE_APART void record_event(Text category, Text name, Properties properties
   wattline_event(texts(category), texts(name), all.data(), all.size());
 }
 
+// The copy keeps the address of `all` from escaping, so that none of it is built at level off.
+template <std::size_t... Index>
+WATTLINE_HOT void record_event(Text category, Text name, const Property* all,
+                               std::index_sequence<Index...>) {
+  record_event(category, name, {all[Index]...});
+}
+
+struct NoProperties {};
+
 // `known` belongs to one place in the source. Threads that race to fill it write the same number.
 // The acquire pairs with the release, so that whoever sees a number sees its name.
 template <std::size_t Size>
@@ -87,9 +96,17 @@ inline std::uint64_t this_thread_as_task() {
 
 }  // namespace detail
 
-// A mark with a category and properties.
-WATTLINE_HOT void event(Text category, Text name, Properties properties = {}) {
+// A mark with a category and properties, such as {{"bytes", 4096}} or a vector of them.
+template <std::size_t Count>
+WATTLINE_HOT void event(Text category, Text name, const Property (&properties)[Count]) {
+  if (is_on()) detail::record_event(category, name, properties, std::make_index_sequence<Count>());
+}
+template <typename List>
+WATTLINE_HOT void event(Text category, Text name, const List& properties) {
   if (is_on()) detail::record_event(category, name, properties);
+}
+WATTLINE_HOT void event(Text category, Text name, detail::NoProperties = {}) {
+  if (is_on()) detail::record_event(category, name, {});
 }
 
 // Ties GPU work to the spans that were open when it was submitted.

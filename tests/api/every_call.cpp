@@ -35,6 +35,9 @@ void instrumented(int amount, const std::string& text, std::string_view view) {
   }
   wattline::mark(text);
   wattline::event("cache", view, {{"bytes", amount}, {"hit", true}, {"key", text}, {"age", 0.5}});
+  wattline::event("cache", "flush", {});
+  wattline::event("cache", "hit", {{"key", "k"}});
+  wattline::event("cache", "none", std::vector<wattline::Property>());
   queue.record("gemm", 1, wattline::now(), wattline::launch(), wattline::Clock::own, view);
   wattline::counter("tokens", {{"model", text}}).add(amount);
   wattline::counter(view).add(0.5);
