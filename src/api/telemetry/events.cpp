@@ -53,8 +53,9 @@ bool EventWriter::start_property(wattline_value_type type, std::string_view name
 }
 
 void EventWriter::put(std::string_view text) {
-  size_ += text.copy(&bytes_[size_], text.size());
-  bytes_[size_++] = '\0';
+  char* end = std::ranges::copy(text, &bytes_[size_]).out;
+  *end = '\0';
+  size_ += text.size() + 1;
 }
 
 EventView::EventView(std::string_view bytes) {

@@ -58,14 +58,14 @@ wattline_info text_series(const char* object, const char* metric) {
   return metric_series(wattline_info_get, "wattline_telemetry_text", object, metric);
 }
 
-TimingSeries timing_series(const char* object, const char* operation) {
+[[gnu::noinline]] TimingSeries timing_series(const char* object, const char* operation) {
   const SeriesMaker maker(object, {{"operation", operation}});
   return {maker.get(wattline_histogram_get, "wattline_telemetry_operation_duration",
                     "Time that a runtime's operations took, failed ones included", "ns"),
           maker.counter("wattline_telemetry_operation_failures", "Operations that failed")};
 }
 
-ResourceSeries resource_series(const char* object, wattline_resource_type type) {
+[[gnu::noinline]] ResourceSeries resource_series(const char* object, wattline_resource_type type) {
   const SeriesMaker maker(object, {{"type", resource_type_names[type]}});
   return {maker.counter("wattline_telemetry_resource_allocations", "Allocations that succeeded"),
           maker.counter("wattline_telemetry_resource_failures", "Allocations that failed"),
@@ -76,7 +76,8 @@ ResourceSeries resource_series(const char* object, wattline_resource_type type) 
                     "Memory allocated and not yet released", "bytes")};
 }
 
-wattline_counter error_series(const char* object, const char* component, wattline_error_code code) {
+[[gnu::noinline]] wattline_counter error_series(const char* object, const char* component,
+                                                wattline_error_code code) {
   return SeriesMaker(object, {{"component", component}, {"code", error_code_names[code]}})
       .counter("wattline_telemetry_errors", "Errors that a runtime's components met");
 }

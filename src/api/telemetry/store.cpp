@@ -20,9 +20,22 @@ constexpr OwnKind release_kind{"resource", "release"};
 constexpr OwnKind error_kind{"error", "error"};
 constexpr std::size_t own_kinds = 4;
 
-std::string key_of(std::string_view first, std::string_view last) {
-  return std::string(first).append(1, '\0').append(last);
-}
+// A key of two names that have been cut, without an allocation.
+class Key {
+ public:
+  Key(std::string_view first, std::string_view last) : size_(first.size() + 1 + last.size()) {
+    char* end = std::ranges::copy(first, bytes_.data()).out;
+    *end = '\0';
+    std::ranges::copy(last, end + 1);
+  }
+  operator std::string_view() const { return {bytes_.data(), size_}; }
+
+ private:
+  std::size_t size_;
+  std::array<char, 2 * limits::telemetry::name_bytes + 1> bytes_;
+};
+
+std::string key_of(OwnKind kind) { return std::string(Key(kind.category, kind.name)); }
 
 double as_number(const decltype(Property::value)& value) {
   if (const auto* integer = std::get_if<std::int64_t>(&value)) return static_cast<double>(*integer);
@@ -34,10 +47,10 @@ double as_number(const decltype(Property::value)& value) {
 
 Store::Store(std::string name, std::size_t events_kept)
     : contents_{std::move(name), EventRing(events_kept)},
-      timings_(contents_.event_totals[key_of(timing_kind.category, timing_kind.name)]),
-      allocations_(contents_.event_totals[key_of(allocation_kind.category, allocation_kind.name)]),
-      releases_(contents_.event_totals[key_of(release_kind.category, release_kind.name)]),
-      errors_(contents_.event_totals[key_of(error_kind.category, error_kind.name)]) {}
+      timings_(contents_.event_totals[key_of(timing_kind)]),
+      allocations_(contents_.event_totals[key_of(allocation_kind)]),
+      releases_(contents_.event_totals[key_of(release_kind)]),
+      errors_(contents_.event_totals[key_of(error_kind)]) {}
 
 template <typename Row>
 typename Rows<Row>::value_type& Store::row(Rows<Row>& rows, std::string_view key,
@@ -51,7 +64,7 @@ typename Rows<Row>::value_type& Store::row(Rows<Row>& rows, std::string_view key
   return found != rows.end() ? *found : *rows.try_emplace(std::string(key)).first;
 }
 
-void Store::keep(const EventWriter& event, std::uint64_t& total, bool is_other) {
+[[gnu::noinline]] void Store::keep(const EventWriter& event, std::uint64_t& total, bool is_other) {
   contents_.events.add(channel::read_system_clock(CLOCK_REALTIME), event.bytes());
   ++total;
   if (!is_mirroring()) return;
@@ -97,7 +110,9 @@ void Store::record_metric(Property metric) {
   }
 }
 
-void Store::record_timing(std::string_view operation, Nanos duration, bool success) {
+// Flattened, as are those below, so that the fixed parts of the event become plain stores.
+[[gnu::flatten]] void Store::record_timing(std::string_view operation, Nanos duration,
+                                           bool success) {
   Cutter cutter;
   operation = cutter.name(operation);
   auto& [key, timing] = row(contents_.timings, operation, other);
@@ -126,7 +141,8 @@ const ResourceSeries* Store::mirrored(wattline_resource_type type) {
   return &*series;
 }
 
-void Store::record_allocation(wattline_resource_type type, std::int64_t bytes, bool success) {
+[[gnu::flatten]] void Store::record_allocation(wattline_resource_type type, std::int64_t bytes,
+                                               bool success) {
   wattline_telemetry_resource& totals = contents_.resources[type].totals;
   ++(success ? totals.allocations : totals.failures);
   if (success) {
@@ -147,7 +163,7 @@ void Store::record_allocation(wattline_resource_type type, std::int64_t bytes, b
   }
 }
 
-void Store::record_release(wattline_resource_type type, std::int64_t bytes) {
+[[gnu::flatten]] void Store::record_release(wattline_resource_type type, std::int64_t bytes) {
   wattline_telemetry_resource& totals = contents_.resources[type].totals;
   ++totals.releases;
   accumulate(totals.released_bytes, bytes);
@@ -164,14 +180,14 @@ void Store::record_release(wattline_resource_type type, std::int64_t bytes) {
   }
 }
 
-void Store::record_error(std::string_view component, wattline_error_code code,
-                         std::optional<NativeError> native, std::string_view message) {
+[[gnu::flatten]] void Store::record_error(std::string_view component, wattline_error_code code,
+                                          std::optional<NativeError> native,
+                                          std::string_view message) {
   Cutter cutter;
   component = cutter.name(component);
   message = cutter.text(message);
   const char* code_name = error_code_names[code];
-  auto& [key, error] =
-      row(contents_.errors, key_of(component, code_name), key_of(other, code_name));
+  auto& [key, error] = row(contents_.errors, Key(component, code_name), Key(other, code_name));
   error.code = code;
   ++error.count;
   error.message = message;
