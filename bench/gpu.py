@@ -47,6 +47,15 @@ def pytorch(build: Build) -> None:
         show(mode, counts, "the same for each kernel", bool(theirs) and ours == theirs)
 
 
+def recorder(build: Build) -> None:
+    print("Two Recorders in turn, started after CUDA, beside torch.profiler's counts")
+    for mode in ("eager", "graphs"):
+        theirs = json_from([*WORKLOAD, mode, "profiled"])
+        ours = json_from([*WORKLOAD, mode, "recorded"], {"PYTHONPATH": f"{build.folder}/python"})
+        counts = f"{[sum(each.values()) for each in ours]} against {sum(theirs.values())}"
+        show(mode, counts, "the same for each kernel", bool(theirs) and ours == [theirs, theirs])
+
+
 def takeover(build: Build) -> None:
     print("torch.profiler inside `wattline run`")
     alone = json_from([*WORKLOAD, "eager", "profiled"])
@@ -88,6 +97,7 @@ def main() -> int:
     checks: dict[str, Callable[[Build], None]] = {
         "demo": demo,
         "pytorch": pytorch,
+        "recorder": recorder,
         "takeover": takeover,
         "launch": lambda build: launches.measure(build, {}, is_real=True),
         "costs": costs,

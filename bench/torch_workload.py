@@ -1,6 +1,7 @@
-"""A small PyTorch training loop for gpu.py: torch_workload.py eager|graphs|compile [profiled]
+"""A small PyTorch training loop for gpu.py: torch_workload.py eager|graphs|compile [profiled|recorded]
 
-With `profiled`, torch.profiler watches its steps, and it prints the kernels that it counted.
+With `profiled`, torch.profiler watches its steps, and it prints the kernels that it counted. With
+`recorded`, two Recorders in turn do, and it prints the kernels of each.
 """
 
 import collections
@@ -57,10 +58,22 @@ def profiled_kernels(step: Callable[[], None]) -> dict[str, int]:
     return collections.Counter(each["name"] for each in events if each.get("cat") == "kernel")
 
 
+def recorded_kernels(step: Callable[[], None]) -> dict[str, int]:
+    import wattline
+
+    with tempfile.TemporaryDirectory() as folder:
+        with wattline.Recorder(f"{folder}/run.pftrace"):
+            run_steps(step)
+        rows = wattline.read(f"{folder}/run.pftrace")["kernels"]
+    return {row["name"]: row["executions"] for row in rows}
+
+
 if __name__ == "__main__":
     training_step = make_step(sys.argv[1])
     if "profiled" in sys.argv:
         print(json.dumps(profiled_kernels(training_step)))
+    elif "recorded" in sys.argv:
+        print(json.dumps([recorded_kernels(training_step) for _ in range(2)]))
     else:
         run_steps(training_step)
         print("{}")
