@@ -117,7 +117,7 @@ class Launch : public detail::Handle<wattline_launch> {
 
 WATTLINE_HOT Launch launch() { return Launch(wattline_launch_now()); }
 
-enum class Clock : wattline_clock {
+enum class Clock : std::uint8_t {
   own = WATTLINE_CLOCK_OWN,  // That of `now`.
   realtime = WATTLINE_CLOCK_REALTIME,
   monotonic = WATTLINE_CLOCK_MONOTONIC,  // That of std::chrono::steady_clock.

@@ -8,7 +8,9 @@ set_tests_properties(api PROPERTIES TIMEOUT 300)
 
 add_executable(api_scenarios scenarios.cpp)
 target_link_libraries(api_scenarios PRIVATE wattline_library Threads::Threads)
-target_compile_definitions(api_scenarios PRIVATE $<$<BOOL:${WATTLINE_SANITIZE}>:SANITIZED>)
+if(WATTLINE_SANITIZE)
+  target_compile_definitions(api_scenarios PRIVATE SANITIZED)
+endif()
 
 add_executable(api_from_c from_c.c)
 target_link_libraries(api_from_c PRIVATE wattline_library)
