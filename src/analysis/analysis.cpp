@@ -220,10 +220,10 @@ void Analysis::end_source(const SourceStatus& status) {
         .host.merge(dropped);
   });
   state.losses.add(Loss::unfinished_spans, state.host.open_ranges() + state.cut.size());
+  state.instruments.finish(state.groups, state.spans, part, state.losses);
   if (state.joules && !part.sources.front().is_outside_window()) {
     state.joules->finish(state.kernels, state.spans, part);
   }
-  state.instruments.finish(state.groups, state.spans, part, state.losses);
   if (state.left_out_measures) {
     part.sources.front().status.add_note(
         {"totals_left_out",

@@ -35,7 +35,7 @@ void credit_energy(const energy::Metered& metered, Nanos meters, bool all_linked
   // A range launched nothing only if every kernel's launch is known.
   if (metered.ranges_by_host_time || !all_linked) return;
   for (SeriesId row = 0; row < spans.size(); ++row) {
-    if (spans[row].kernels.count == 0) merge_energy(spans[row].energy, EnergyShare{});
+    if (spans[row].traced_or_recorded().count == 0) merge_energy(spans[row].energy, EnergyShare{});
   }
 }
 
@@ -43,6 +43,8 @@ void credit_throttling(const energy::Watch& watch, SeriesTable<SpanTotals>& span
   for (SeriesId row = 0; row < spans.size(); ++row) {
     const Nanos time = row < watch.throttled_by_range.size() ? watch.throttled_by_range[row] : 0;
     SpanTotals& totals = spans[row];
+    // Nothing says when a recorded kernel ran.
+    if (!watch.is_throttled_by_host_time && totals.traced_or_recorded() != totals.kernels) continue;
     // Several devices can be throttled during one moment of the host's.
     const Nanos before = totals.throttled_ns.value_or(0);
     totals.throttled_by_host_time = watch.is_throttled_by_host_time;

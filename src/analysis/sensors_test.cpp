@@ -90,6 +90,22 @@ TEST_F(Sensors, FindTheGpuOfWorkThatTheProgramHandsIn) {
             (Dimensions{{"rank", 3}, {"slot", 2}, {"stage", "decode"}}));
 }
 
+TEST_F(Sensors, DoNotSayThatARangeOfRecordedKernelsTookNothing) {
+  set(add_meter("GPU-a", busy_from_3_to_6(50, 250)), SensorUse::throttle_reasons, 1);
+  range("empty", 0, second);
+  range("recorded", second, 2 * second);
+  scene.launch(1, 3 * second);
+  scene.kernel("gemm", 3 * second, 6 * second, 1);
+  const TrackId relu =
+      scene.catalog.tracks.add({TrackKind::instrument, scene.process, "relu", 4}, scene.losses);
+  scene.sink.add(Measure{relu, Scene::origin, {}, {{{{scene.name("recorded"), no_name}}, 1, 5}}});
+  const Table<SpanTotals>& spans = finish().spans;
+  EXPECT_EQ(spans.at({"empty"}).energy.value().joules, 0);
+  EXPECT_EQ(spans.at({"empty"}).throttled_ns, 0);
+  EXPECT_FALSE(spans.at({"recorded"}).energy);
+  EXPECT_FALSE(spans.at({"recorded"}).throttled_ns);
+}
+
 TEST_F(Sensors, CountTheTimeOfOverlappingTasksOnce) {
   add_meter("package-0", busy_from_3_to_6(50, 250), TrackKind::cpu_sensors);
   for (int task = 0; task < 3; ++task) {
