@@ -21,9 +21,10 @@ const SensorTypeInfo& checked_type(wattline_sensor_type type) {
 }
 
 wattline_sensor_reading taken_now(wattline_sensor_type type, const char* name) {
+  checked_type(type);
   return {.sensor_type = type,
           .name = name && *name != '\0' ? name : nullptr,
-          .unit = checked_type(type).unit.data(),
+          .unit = wattline_sensor_type_unit(type),
           .timestamp = std::chrono::system_clock::now().time_since_epoch().count()};
 }
 
