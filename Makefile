@@ -1,7 +1,7 @@
 # Every target does its own set-up. CONTRIBUTING.md says what each is for.
-.PHONY: build demo test test-packages test-frameworks lint format sanitize fuzz bench bench-peers gpu-bundle
+.PHONY: build demo test test-packages test-frameworks lint format sanitize fuzz bench gpu-bundle
 .PHONY: wheel wheels sdist abi-baseline clean
-.PHONY: configure everything check-tools package-tools sanitized-builds
+.PHONY: configure everything check-tools package-tools bench-peers sanitized-builds
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 

@@ -35,6 +35,7 @@ if(WATTLINE_SANITIZE)
   add_compile_options(-fsanitize=${WATTLINE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -g1)
   # A program in C needs the C++ part of the runtime too, for the library that it loads.
-  add_link_options(-fsanitize=${WATTLINE_SANITIZE} -fsanitize-link-c++-runtime -fuse-ld=lld)
+  add_link_options(-fsanitize=${WATTLINE_SANITIZE} -fsanitize-link-c++-runtime -lstdc++
+                   -fuse-ld=lld)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
 endif()
