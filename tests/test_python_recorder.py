@@ -95,6 +95,8 @@ def test_a_recorder_under_run_gives_both_files():
 
 def test_a_child_that_leaves_its_parents_blocks_harms_nothing():
     run = record_python("""
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
         with wattline.span("around"):
             child = os.fork()
             with wattline.span("parent" if child else "child"):

@@ -383,8 +383,9 @@ def test_a_thread_that_set_a_context_variable_keeps_its_spans(perfetto_sql):
         with wattline.span("plain"):
             contextvars.Context().run(wattline.span("task")(time.time))
     """)
-    on_threads = "select s.name from slice s join thread_track t on t.id = s.track_id"
-    assert perfetto_sql(run.path, on_threads) == [[("plain",)]]
+    of_tasks = "select s.name from slice s join track t on t.id = s.track_id where t.name = 'Tasks'"
+    assert perfetto_sql(run.path, of_tasks) == [[("task",)]]
+    assert span_counts(run.report) == {"plain": 1, "task": 1}
 
 
 def test_spans_need_no_recorder_under_run():

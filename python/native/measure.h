@@ -28,7 +28,7 @@ inline const void* running_owner() {
 }
 
 struct Measure {
-  enum class Kind : uint32_t { span, timer, kernel };
+  enum class Kind : uint8_t { span, timer, kernel };
 
   Kind kind;
   uint32_t handle;     // Of the track, which may be null, the histogram or the kernel.
