@@ -146,6 +146,7 @@ def test_the_wheel_holds_one_library_and_looks_for_none_outside_itself(wheel):
         assert words in Path(f"wattline/share/doc/wattline/licenses/{name}.txt").read_text()
 
 
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
 def test_the_sdist_holds_the_repository_and_nothing_that_was_built():
     listing = ["git", "-C", ROOT, "ls-files", "--cached", "--others", "--exclude-standard"]
     with tarfile.open(SDIST) as archive:
