@@ -58,7 +58,13 @@ def test_each_start_records_only_its_own_time(host, perfetto_sql):
         query = "select name, count(*) from slice where category = 'range' group by name"
         assert perfetto_sql(f"{name}.pftrace", query) == [[(name, times)]]
     if host == "under run":
-        assert counts("run.pftrace") == dict(before=1, first=2, between=4, second=8, after=16)
+        assert counts("run.pftrace") == {
+            "before": 1,
+            "first": 2,
+            "between": 4,
+            "second": 8,
+            "after": 16,
+        }
 
 
 @hosts

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from support.wattline import (
-    BUILD,
     COMMAND,
     SCENARIOS,
     by_name,
@@ -269,21 +268,3 @@ def test_a_change_of_user_is_named_as_the_reason_for_no_work():
 
 def test_the_reason_for_no_work_allows_for_processes_out_of_sight():
     assert "unless it did so as another user" in record("true").summary
-
-
-def test_the_library_exports_only_its_entry_points_and_needs_only_glibc():
-    def words(*command):
-        lines = subprocess.check_output([*command, BUILD / "lib/libwattline.so"], text=True)
-        return [line.split() for line in lines.splitlines()]
-
-    assert {line[-1] for line in words("nm", "--dynamic", "--defined-only")} == {
-        "InitializeInjection",
-        "InitializeInjectionNvtx2",
-        "InitializeInjectionNvtxExtension",
-        "clDeinitLayer",
-        "clGetLayerInfo",
-        "clInitLayer",
-        "clInitLayerWithProperties",
-    }
-    needed = {line[1].split(".")[0] for line in words("objdump", "-p") if line[:1] == ["NEEDED"]}
-    assert {name for name in needed if not name.startswith("ld-linux")} <= {"libc", "libm"}

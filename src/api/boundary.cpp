@@ -78,10 +78,16 @@ void count(Loss kind, std::uint64_t count) noexcept { probe::count_loss(kind, co
 
 void catch_up() noexcept { probe::ThreadState::catch_up(); }
 
+std::string_view cut_text(std::string_view text, std::size_t most_bytes) {
+  if (text.size() <= most_bytes) return text;
+  count(Loss::names_cut);
+  std::size_t size = most_bytes;
+  while (size + 3 > most_bytes && (text[size] & 0xc0) == 0x80) --size;
+  return text.substr(0, size);
+}
+
 std::string_view required_text(const char* text, const char* what) {
-  const std::string_view whole = probe::bounded(&required(text, what));
-  if (whole.size() > limits::name_bytes) count(Loss::names_cut);
-  return whole.substr(0, limits::name_bytes);
+  return cut_text(probe::bounded(&required(text, what)), limits::name_bytes);
 }
 
 void check_size(std::uint32_t size, const char* what) {

@@ -49,6 +49,8 @@ Value& required(Value* pointer, const char* what) {
   return *pointer;
 }
 std::string_view required_text(const char* text, const char* what);  // Cut at the limit on names.
+// Counts a cut, which splits no character.
+std::string_view cut_text(std::string_view text, std::size_t most_bytes);
 void check_size(std::uint32_t size, const char* what);
 
 // Copies a caller's sized struct. The fields that it lacks are zero.

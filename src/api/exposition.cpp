@@ -22,12 +22,9 @@ std::string prometheus_text() {
   catch_up();
   probe::Process* process = probe::Process::current();
   prometheus::Exposition exposition;
-  for (std::size_t number = 0; number < channel::instrument_kinds; ++number) {
-    const auto kind = static_cast<InstrumentKind>(number);
-    for (std::uint32_t id = 1; const Instrument* each = probe::find_instrument(kind, id); ++id) {
-      exposition.series.push_back(
-          {*each, process ? process->instruments().read(kind, id) : Measurement{}});
-    }
+  for (const auto& [each, id] : probe::all_instruments()) {
+    exposition.series.push_back(
+        {*each, process ? process->instruments().read(each->kind, id) : Measurement{}});
   }
   if (process) add_span_totals(*process, exposition);
   exposition.losses = probe::losses_so_far();

@@ -138,10 +138,7 @@ wattline_status wattline_info_get(const wattline_metric_options* options, wattli
 void wattline_info_set(wattline_info info, const char* text) {
   WATTLINE_FORWARD(wattline_info_set, info, text);
   channel::Root* root = api::root_if(text != nullptr, InstrumentKind::info, info.id);
-  if (!root) return;
-  const std::string_view whole = probe::bounded(text);
-  if (whole.size() > limits::info_bytes) api::count(Loss::names_cut);
-  api::store_info(root->info, whole);
+  if (root) api::store_info(root->info, api::cut_text(probe::bounded(text), limits::info_bytes));
 }
 
 wattline_status wattline_histogram_get(const wattline_metric_options* options,

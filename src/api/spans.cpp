@@ -14,23 +14,28 @@ using channel::ThreadRecord;
 // Tells a start/end range's number from a token of a thread's stack.
 constexpr std::uint64_t beside_stack = std::uint64_t{1} << 63;
 
-[[gnu::always_inline]] inline wattline_span begin_by_text(ThreadState& thread, const char* name) {
-  return {thread.begin(thread.recent_labels().of(default_domain, name))};
+[[gnu::noinline]] wattline_span begin_slowly(ThreadState& thread, channel::Label label) {
+  return {thread.begin(label)};
 }
 
-void cut_to(std::string& text, std::size_t most_bytes, ThreadState& thread) {
-  if (text.size() <= most_bytes) return;
-  text.resize(most_bytes);
-  thread.count(Loss::names_cut);
+[[gnu::always_inline]] inline wattline_span begin_span(ThreadState& thread, channel::Label label) {
+  const ThreadState::Token token = thread.try_begin(label);
+  return token != 0 ? wattline_span{token} : begin_slowly(thread, label);
+}
+
+[[gnu::always_inline]] inline wattline_span begin_by_text(ThreadState& thread, const char* name) {
+  return begin_span(thread, thread.recent_labels().of(default_domain, name));
 }
 
 void write_event(ThreadState& thread, Nanos time, channel::Event event) {
-  cut_to(event.category, limits::property_bytes, thread);
-  cut_to(event.name, limits::property_bytes, thread);
+  const auto cut = [](std::string& text) {
+    text.resize(cut_text(text, limits::property_bytes).size());
+  };
+  cut(event.category);
+  cut(event.name);
   for (auto& [name, value] : event.properties) {
-    cut_to(name, limits::property_bytes, thread);
-    if (auto* text = std::get_if<std::string>(&value))
-      cut_to(*text, limits::property_bytes, thread);
+    cut(name);
+    if (auto* text = std::get_if<std::string>(&value)) cut(*text);
   }
   std::string bytes = channel::encode(event);
   for (; bytes.size() > channel::most_event_bytes; bytes = channel::encode(event)) {
@@ -72,13 +77,13 @@ wattline_span wattline_thread_span_begin(wattline_thread* thread, wattline_name 
   if (!state || !probe::labels.has(name.id)) [[unlikely]] {
     return wattline_span_begin(name);
   }
-  return {state->begin(static_cast<channel::Label>(name.id))};
+  return api::begin_span(*state, static_cast<channel::Label>(name.id));
 }
 
 [[gnu::noinline]] wattline_span wattline_span_begin(wattline_name name) {
   WATTLINE_FORWARD(wattline_span_begin, name);
   api::ThreadState* thread = api::this_thread_if(probe::labels.has(name.id));
-  return {thread ? thread->begin(static_cast<channel::Label>(name.id)) : 0};
+  return thread ? api::begin_span(*thread, static_cast<channel::Label>(name.id)) : wattline_span{};
 }
 
 wattline_span wattline_thread_span_begin_text(wattline_thread* thread, const char* name) {
@@ -110,18 +115,17 @@ wattline_span wattline_span_begin_on(wattline_name name, wattline_track track, u
 
 void wattline_thread_span_end(wattline_thread* thread, wattline_span span) {
   api::ThreadState* state = api::ready(thread);
-  if (!state || static_cast<std::int64_t>(span.id) <= 0) [[unlikely]] {
-    return wattline_span_end(span);
+  if (!state || !state->try_end(span.id)) [[unlikely]] {
+    wattline_span_end(span);
   }
-  state->end(span.id);
 }
 
 [[gnu::noinline]] void wattline_span_end(wattline_span span) {
   WATTLINE_FORWARD(wattline_span_end, span);
   api::ThreadState* thread = span.id == 0 ? nullptr : api::this_thread();
   if (!thread) return;
-  if (span.id < api::beside_stack) return thread->end(span.id);
-  probe::end_range(*thread, span.id - api::beside_stack);
+  if (span.id >= api::beside_stack) return probe::end_range(*thread, span.id - api::beside_stack);
+  if (!thread->try_end(span.id)) thread->end(span.id);
 }
 
 void wattline_mark(wattline_name name) {

@@ -11,6 +11,10 @@ namespace {
 constinit std::atomic<Correlation> last_launch{0};
 constexpr Correlation first_launch = Correlation{1} << 31;
 
+// Times outside these are on another clock than was said.
+constexpr Nanos oldest_work = second * 3'600 * 24 * 7;
+constexpr Nanos furthest_ahead = 60 * second;
+
 std::string track_text(const char* text, const char* what) {
   const std::string_view whole = required_text(text, what);
   if (whole.size() > limits::track_name_bytes) {
@@ -56,6 +60,11 @@ void hand_in(const wattline_gpu_span& span) {
       !is_valid_interval(span.start_ns + offset, end_ns + offset)) {
     throw Error("start_ns must be a time above zero, and end_ns must not be before it");
   }
+  const Nanos now = probe::now();
+  if (span.start_ns + offset < now - oldest_work || end_ns + offset > now + furthest_ahead) {
+    throw Error(
+        "start_ns and end_ns are not times of the last week. Check the clock that they are on");
+  }
   probe::Process* process = if_recording();
   if (!process) return;
   const std::string_view error = probe::bounded(span.error);
@@ -67,7 +76,7 @@ void hand_in(const wattline_gpu_span& span) {
       .correlation = span.launch.id,
       .lane = span.track.id,
       .api = channel::Api::runtime,
-      .payload = {static_cast<std::uint64_t>(probe::now())}};
+      .payload = {static_cast<std::uint64_t>(now)}};
   process->device_queue().push({&record, 1});
 }
 

@@ -41,15 +41,18 @@ std::optional<std::string> text_in(const InfoText& info) {
 }
 
 // A value that came while a period was beginning may be in the counts and not in the extremes, or
-// the other way round. The nearest edge of its bucket then stands for it.
-void fit_extremes(Measurement& measurement) {
+// the other way round. The nearest value that its bucket and the other extremes allow stands for
+// it.
+void fit_extremes(InstrumentState& state) {
+  Measurement& measurement = state.measurement;
   std::optional<int> lowest;
   int highest = 0;
   measurement.buckets.for_each([&](int index, std::uint64_t) {
     lowest = lowest.value_or(index);
     highest = index;
   });
-  const auto within = [](double value, int bucket) {
+  const auto within = [&](double value, int bucket) {
+    value = std::min(std::max(value, state.lowest_ever), state.highest_ever);
     if (value > 0 &&
         std::clamp(exponential_bucket(value), lowest_bucket, highest_bucket) == bucket) {
       return value;
@@ -67,7 +70,7 @@ void fit_extremes(Measurement& measurement) {
 
 void InstrumentState::subtract(const InstrumentState& earlier) {
   measurement.subtract(earlier.measurement);
-  fit_extremes(measurement);
+  fit_extremes(*this);
   for (const auto& [ranges, before] : earlier.by_ranges) {
     const auto found = by_ranges.find(ranges);
     if (found == by_ranges.end()) continue;
@@ -87,7 +90,8 @@ const Block* CellReader::take(Offset offset) {
   return nullptr;
 }
 
-void CellReader::add_spread(const Root& root, const SpreadCell& cell, Measurement& sum) {
+void CellReader::add_spread(const Root& root, const SpreadCell& cell, InstrumentState& state) {
+  Measurement& sum = state.measurement;
   const std::uint64_t count_before = sum.buckets.count();
   sum.buckets.add_zeros(cell.zeros);
   for (int row = 0; row < static_cast<int>(bucket_rows); ++row) {
@@ -102,6 +106,10 @@ void CellReader::add_spread(const Root& root, const SpreadCell& cell, Measuremen
       published(seen.period) == root.periods[since_]) {
     sum.min = std::min(sum.min, amount_in(seen.min));
     sum.max = std::max(sum.max, amount_in(seen.max));
+  }
+  if (const Extremes& ever = cell.extremes[index_of(Since::start)]; published(ever.period) != 0) {
+    state.lowest_ever = std::min(state.lowest_ever, amount_in(ever.min));
+    state.highest_ever = std::max(state.highest_ever, amount_in(ever.max));
   }
   if (root.kind != InstrumentKind::kernel) return;
   KernelUse& use = sum.kernel;
@@ -144,10 +152,10 @@ InstrumentState CellReader::read(const Root& root) {
     sum.min = std::numeric_limits<double>::max();
     for (const auto* cell = take<SpreadCell>(published(root.cells)); cell;
          cell = take<SpreadCell>(cell->sum.next)) {
-      add_spread(root, *cell, sum);
+      add_spread(root, *cell, state);
     }
     // The extremes of a later period fit the counts only once `subtract` has cut those to it.
-    if (since_ == index_of(Since::start)) fit_extremes(sum);
+    if (since_ == index_of(Since::start)) fit_extremes(state);
   }
   if (state.kind == InstrumentKind::kernel) {
     sum.kernel.freed_bytes = bytes_in(root.freed_bytes);

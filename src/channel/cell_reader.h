@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <map>
 #include <vector>
 
@@ -21,6 +22,9 @@ struct InstrumentState {
   Measurement measurement;
   std::map<std::vector<Label>, InRanges> by_ranges;
 
+  double lowest_ever = std::numeric_limits<double>::max();
+  double highest_ever = 0;
+
   // Leaves what was counted since `earlier`.
   void subtract(const InstrumentState& earlier);
 };
@@ -37,7 +41,7 @@ class CellReader {
  private:
   template <typename Block>
   const Block* take(Offset offset);
-  void add_spread(const Root& root, const SpreadCell& cell, Measurement& sum);
+  void add_spread(const Root& root, const SpreadCell& cell, InstrumentState& state);
   void add_paths(const Root& root, InstrumentState& state);
 
   View& view_;

@@ -37,9 +37,14 @@ struct Clock {
   static Clock calibrate();
 
   [[nodiscard]] Nanos now() const {
-    if (nanos_per_tick == 0) [[unlikely]] {
+    if (!uses_ticks()) [[unlikely]] {
       return now_from_system();
     }
+    return now_from_ticks();
+  }
+
+  [[nodiscard]] bool uses_ticks() const { return nanos_per_tick != 0; }
+  [[nodiscard]] Nanos now_from_ticks() const {
     return static_cast<Nanos>(offset_ns + to_nanos(read_ticks()));
   }
 

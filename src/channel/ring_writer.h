@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstring>
+
 #include "channel/layout.h"
 
 namespace wattline::channel {
@@ -17,8 +19,12 @@ class RingWriter {
 
   explicit operator bool() const { return header_ != nullptr; }
 
+  [[nodiscard]] bool is_known_to_have_room(std::uint64_t records) const {
+    return limit_ - head_ >= records;
+  }
+
   bool has_room(std::uint64_t records) {
-    if (limit_ - head_ >= records) [[likely]] {
+    if (is_known_to_have_room(records)) [[likely]] {
       return true;
     }
     // Acquire: pairs with the reader's release of `tail`, made after it copied the records out.
@@ -27,10 +33,20 @@ class RingWriter {
   }
 
   // Needs room, which an earlier `has_room` can have reserved.
-  void push(const Record& record) {
-    records_[head_ & mask_] = record;
+  void push(const Record& record) { push_as(record); }
+
+  // For a caller that has a record's bytes in another form.
+  template <typename Bytes>
+  [[gnu::always_inline]] void push_as(const Bytes& record) {
+    static_assert(sizeof(Bytes) == sizeof(Record));
+    Record* place = records_ + (head_ & mask_);
+    RingHeader* header = header_;
+    const std::uint64_t head = ++head_;
+    std::memcpy(static_cast<void*>(place), &record, sizeof record);
+    // The reader's core was the last to hold the lines ahead.
+    __builtin_prefetch(reinterpret_cast<const char*>(place) + 4 * cache_line, 1);
     // Release: pairs with the reader's acquire of `head`.
-    header_->head.store(++head_, std::memory_order_release);
+    header->head.store(head, std::memory_order_release);
   }
 
  private:

@@ -69,17 +69,18 @@ Root* Instruments::add_root(InstrumentKind kind, std::uint32_t id) noexcept {
 
 void Instruments::allocated(Root& kernel, std::int64_t bytes) noexcept {
   grow(kernel.allocated_bytes, bytes);
+  // First, so that it holds whatever a free can take from the kernel.
+  raise_to(all_peak_bytes_, grow(all_held_bytes_, bytes));
   for (const Since since : {Since::start, Since::recording, Since::reset}) {
     raise_to(kernel.peak_bytes[index_of(since)], grow(kernel.held_bytes[index_of(since)], bytes));
   }
-  raise_to(all_peak_bytes_, grow(all_held_bytes_, bytes));
 }
 
 void Instruments::freed(Root& kernel, std::int64_t bytes) noexcept {
   grow(kernel.freed_bytes, bytes);
   shrink(kernel.held_bytes[index_of(Since::start)], bytes);
   shrink(kernel.held_bytes[index_of(Since::recording)], bytes);
-  all_held_bytes_ -= shrink(kernel.held_bytes[index_of(Since::reset)], bytes);
+  shrink(all_held_bytes_, shrink(kernel.held_bytes[index_of(Since::reset)], bytes));
 }
 
 void Instruments::begin_recording() {
@@ -114,7 +115,7 @@ Instruments::KernelSnapshot Instruments::read_one(Root& kernel, bool resets) {
     ++kernel.periods[since];
     ++gate.periods;
     kernel.counting_from = time;
-    all_held_bytes_ -= kernel.held_bytes[since].exchange(0);
+    shrink(all_held_bytes_, kernel.held_bytes[since].exchange(0));
     kernel.peak_bytes[since] = 0;
   }
   return {std::move(part.measurement), counted_for};

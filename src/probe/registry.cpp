@@ -51,6 +51,7 @@ constinit Numbered<KnownTrack, channel::most_own_tracks> own_tracks;
 // Guarded by the set-up lock, and never destroyed.
 struct Indexes {
   std::map<std::tuple<InstrumentKind, std::string, std::string, Dimensions>, std::uint32_t> series;
+  std::vector<Registered> in_order;
   std::map<std::string, const Instrument*> families;
   std::map<std::string, std::uint32_t> tracks;
   std::map<std::uint64_t, std::uint32_t> keyed_tracks;
@@ -75,6 +76,7 @@ std::uint32_t find_or_add(const Instrument& wanted, std::size_t most, std::size_
   if (wanted.kind != InstrumentKind::kernel && wanted.name != other_series) {
     indexes().families.emplace(wanted.name, table.find(id));
   }
+  indexes().in_order.push_back({table.find(id), id});
   return indexes().series[key] = id;
 }
 
@@ -160,6 +162,11 @@ const Instrument* find_instrument(InstrumentKind kind, std::uint32_t id) noexcep
 }
 
 const KnownTrack* find_track(std::uint32_t id) noexcept { return own_tracks.find(id); }
+
+std::vector<Registered> all_instruments() {
+  const std::lock_guard lock(setup_mutex());
+  return indexes().in_order;
+}
 
 void set_process_dimensions(const Dimensions& dimensions) {
   const std::lock_guard lock(setup_mutex());

@@ -30,6 +30,12 @@ struct KnownTrack {
 const Instrument* find_instrument(InstrumentKind kind, std::uint32_t id) noexcept;
 const KnownTrack* find_track(std::uint32_t id) noexcept;
 
+struct Registered {
+  const Instrument* instrument;
+  std::uint32_t id;
+};
+std::vector<Registered> all_instruments();  // In the order of their registration.
+
 // Those of the process's own track, which new tracks then may not contradict.
 void set_process_dimensions(const Dimensions& dimensions);
 

@@ -130,7 +130,7 @@ void ThreadState::pass_on_end(Token token, Nanos end) noexcept {
 }
 
 void ThreadState::close_ended_elsewhere() noexcept {
-  for (const auto& [token, end] : ended_elsewhere_) end_unusual(token, end);
+  for (const auto& [token, end] : ended_elsewhere_) end_at(token, end);
   ended_elsewhere_.clear();
 }
 

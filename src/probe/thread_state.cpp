@@ -9,10 +9,23 @@ namespace wattline::probe {
 
 using channel::ThreadEvent;
 
+ThreadState::Token ThreadState::begin(Label label) noexcept {
+  if (depth_ == channel::most_depth) {
+    count(Loss::spans_too_deep);
+    return 0;
+  }
+  open(channel::default_domain, label, ++last_token_);
+  return last_token_;
+}
+
+void ThreadState::end(Token token) noexcept { end_at(token, now()); }
+
 void ThreadState::abandon_open_ranges() noexcept {
   for (; depth_ > 0; --depth_) {
     const Open& range = stack_[depth_ - 1];
-    if (range.recorded) ring_.push({now(), 0, range.label, range.domain, ThreadEvent::abandon});
+    if (range.is_recorded()) {
+      ring_.push({now(), 0, range.label(), range.domain(), ThreadEvent::abandon});
+    }
   }
   nesting_ = {};
   abandoned_up_to_ = last_token_;
@@ -26,8 +39,9 @@ bool ThreadState::close_innermost(Token token, Nanos end) noexcept {
   while (above != stack_.data() && above[-1].token != token) --above;
   if (above == stack_.data()) return false;
   const Open& range = above[-1];
-  const auto left_open = std::count_if(
-      above, top, [&](const Open& each) { return each.recorded && each.domain == range.domain; });
+  const auto left_open = std::count_if(above, top, [&](const Open& each) {
+    return each.is_recorded() && each.domain() == range.domain();
+  });
   close(range, end, static_cast<std::uint32_t>(left_open));
   std::copy(above, top, above - 1);
   --depth_;
@@ -48,7 +62,7 @@ int ThreadState::pop_unusual(Domain domain, Nanos end) noexcept {
   return static_cast<int>(--nesting.depth);
 }
 
-void ThreadState::end_unusual(Token token, Nanos end) noexcept {
+void ThreadState::end_at(Token token, Nanos end) noexcept {
   if (token >> serial_bits != number_) return pass_on_end(token, end);
   if (token > abandoned_up_to_ && !close_innermost(token, end)) count(Loss::unbalanced_spans);
 }
@@ -66,7 +80,7 @@ void ThreadState::credit_open_ranges(std::uint32_t kernel, Nanos time) noexcept 
   std::array<Label, most + most_task_ranges> ranges;
   std::size_t count = 0;
   for (std::uint32_t at = 0; at < depth_; ++at) {
-    ranges[count < most ? count++ : most - 1] = stack_[at].label;
+    ranges[count < most ? count++ : most - 1] = stack_[at].label();
   }
   if (free_ranges_.running != 0) count += list_running(free_ranges_, ranges.data() + count);
   if (count > most) ranges[most - 1] = ranges[count - 1];

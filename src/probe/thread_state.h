@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <span>
 #include <vector>
 
@@ -69,23 +70,39 @@ class ThreadState : public wattline_thread {
   }
 
   // The library's spans, which may end in any order and on any thread. 0 if it is too deep.
-  [[gnu::always_inline]] Token begin(Label label) noexcept {
-    if (depth_ == channel::most_depth) [[unlikely]] {
-      count(Loss::spans_too_deep);
+  Token begin(Label label) noexcept;
+  void end(Token token) noexcept;
+
+  // The usual case of each, which calls nothing and so saves no register. If the result is 0 or
+  // false, nothing was done.
+  [[gnu::always_inline]] Token try_begin(Label label) noexcept {
+    const std::uint32_t depth = depth_;
+    channel::TotalsPage* page = totals_[label / channel::labels_per_page];
+    if (depth == channel::most_depth || !page || !gate.clock.uses_ticks() ||
+        !ring_.is_known_to_have_room(depth + 2 + spare_records)) [[unlikely]] {
       return 0;
     }
     const Token token = ++last_token_;
-    open(channel::default_domain, label, token);
+    Open& range = stack_[depth];
+    depth_ = depth + 1;
+    range.total = &(*page)[label % channel::labels_per_page];
+    range.token = token;
+    range.pop = word_of(label, channel::default_domain, channel::ThreadEvent::pop);
+    const Nanos start = range.start = gate.clock.now_from_ticks();
+    ring_.push_as(
+        Words{start, word_of(label, channel::default_domain, channel::ThreadEvent::push)});
     return token;
   }
 
-  [[gnu::always_inline]] void end(Token token) noexcept {
-    const Nanos end = now();
-    if (depth_ == 0 || stack_[depth_ - 1].token != token || token < channel::most_domains)
-        [[unlikely]] {
-      return end_unusual(token, end);
+  [[gnu::always_inline]] bool try_end(Token token) noexcept {
+    const std::uint32_t depth = depth_ - 1;
+    if (depth >= channel::most_depth || stack_[depth].token != token ||
+        token < channel::most_domains || !gate.clock.uses_ticks()) [[unlikely]] {
+      return false;
     }
-    close(stack_[--depth_], end);
+    depth_ = depth;
+    close(stack_[depth], gate.clock.now_from_ticks());
+    return true;
   }
 
   // Writes records that need no later one, all or none. False, and counted, if the ring is full.
@@ -101,7 +118,7 @@ class ThreadState : public wattline_thread {
     return &(*page)[label % channel::labels_per_page];
   }
 
-  void add_to_total(channel::RangeTotal& total, Nanos duration) noexcept {
+  [[gnu::always_inline]] void add_to_total(channel::RangeTotal& total, Nanos duration) noexcept {
     if (duration < 0) [[unlikely]] {
       return;  // The collector counts the reversed record.
     }
@@ -125,14 +142,28 @@ class ThreadState : public wattline_thread {
   [[nodiscard]] std::uint32_t thread_id() const noexcept { return thread_id_; }
 
  private:
+  // A ThreadRecord as two stores, where its fields would take five.
+  struct Words {
+    Nanos time;
+    std::uint64_t rest;
+  };
+  static constexpr std::uint64_t word_of(Label label, Domain domain, channel::ThreadEvent event) {
+    static_assert(std::endian::native == std::endian::little);
+    return std::uint64_t{label} << 32 | std::uint64_t{domain} << 48 |
+           std::uint64_t{static_cast<std::uint8_t>(event)} << 56;
+  }
+
   struct Open {
     Nanos start;
     channel::RangeTotal* total;
-    Token token;  // An NVTX range's is its domain.
-    Label label;
-    Domain domain;
-    bool recorded;
+    Token token;        // An NVTX range's is its domain.
+    std::uint64_t pop;  // The `rest` of its end. Its event is `push` if it is not in the ring.
+
+    [[nodiscard]] Label label() const { return static_cast<Label>(pop >> 32); }
+    [[nodiscard]] Domain domain() const { return static_cast<Domain>(pop >> 48); }
+    [[nodiscard]] bool is_recorded() const { return pop >> 56 != 0; }
   };
+  static_assert(static_cast<int>(channel::ThreadEvent::push) == 0);
   struct Nesting {
     std::uint32_t depth;
     std::uint32_t skipped;  // The innermost of them, which are past the limit.
@@ -155,15 +186,18 @@ class ThreadState : public wattline_thread {
     channel::RangeTotal* total = total_of(label);
     const bool recorded = has_room(2);
     const Nanos start = now();
-    stack_[depth_++] = {start, total, token, label, domain, recorded};
+    const std::uint64_t push = word_of(label, domain, channel::ThreadEvent::push);
+    stack_[depth_++] = {start, total, token,
+                        recorded ? word_of(label, domain, channel::ThreadEvent::pop) : push};
     if (recorded) [[likely]] {
-      ring_.push({start, 0, label, domain, channel::ThreadEvent::push});
+      ring_.push_as(Words{start, push});
     }
   }
 
-  void close(const Open& range, Nanos end, std::uint32_t left_open = 0) noexcept {
-    if (range.recorded) [[likely]] {
-      ring_.push({end, left_open, range.label, range.domain, channel::ThreadEvent::pop});
+  [[gnu::always_inline]] void close(const Open range, Nanos end,
+                                    std::uint32_t left_open = 0) noexcept {
+    if (range.is_recorded()) [[likely]] {
+      ring_.push_as(Words{end, range.pop | left_open});
     }
     add_to_total(*range.total, end - range.start);
   }
@@ -174,7 +208,7 @@ class ThreadState : public wattline_thread {
   static void release(void* state);
   bool close_innermost(Token token, Nanos end) noexcept;
   int pop_unusual(Domain domain, Nanos end) noexcept;
-  void end_unusual(Token token, Nanos end) noexcept;
+  void end_at(Token token, Nanos end) noexcept;
   void pass_on_end(Token token, Nanos end) noexcept;
   void close_ended_elsewhere() noexcept;
   channel::TotalsPage* add_totals_page(Label& label) noexcept;

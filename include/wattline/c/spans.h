@@ -31,7 +31,8 @@ WATTLINE_API wattline_span wattline_span_begin_text(const char* name)
 // One iteration of the program's main loop: a span named "step".
 WATTLINE_API wattline_span wattline_step_begin(void)
     WATTLINE_OR(wattline_span none = {0}; return none);
-// Spans may end in any order and on any thread. A second end counts in `unbalanced_spans`.
+// Spans may end in any order. A second end counts in `unbalanced_spans`. One of this thread's that
+// another ends is closed at this thread's next call, so begin one that moves with `_begin_on`.
 WATTLINE_API void wattline_span_end(wattline_span span) WATTLINE_OR(return);
 
 // A moment on this thread.
@@ -94,7 +95,7 @@ enum {
   WATTLINE_CLOCK_MONOTONIC_RAW = 3,
 };
 
-// A kernel that has finished.
+// A kernel that has finished, in the last week. One that is refused also counts in `invalid_calls`.
 typedef struct wattline_gpu_span {
   uint32_t size;
   wattline_track track;  // A device, or one of its queues.
