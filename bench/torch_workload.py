@@ -1,4 +1,4 @@
-"""A small PyTorch training loop for gpu.py: torch_workload.py eager|graphs|compile [profiled|recorded]
+"""A small training loop for gpu.py: torch_workload.py eager|graphs|compile [profiled|recorded]
 
 With `profiled`, torch.profiler watches its steps, and it prints the kernels that it counted. With
 `recorded`, two Recorders in turn do, and it prints the kernels of each.
