@@ -142,6 +142,17 @@ TEST_F(Kernels, FreeingTooMuchLeavesNoDebtAndTakesNothingFromOthers) {
   EXPECT_EQ(wattline::all_kernel_metrics().current_memory_usage_bytes(), 47);
 }
 
+TEST_F(Kernels, AnAbsurdAllocationSpoilsNoLaterPeak) {
+  gemm.allocated(40);
+  scan.allocated(INT64_MAX);
+  scan.freed(INT64_MAX);
+  wattline::reset_kernel_metrics();
+  gemm.allocated(100);
+  scan.allocated(30);
+  gemm.freed(100);
+  EXPECT_EQ(wattline::all_kernel_metrics().peak_memory_usage_bytes(), 130);
+}
+
 TEST_F(Kernels, OverlappingExecutionsAreEachTimed) {
   auto longer = gemm.time();
   std::this_thread::sleep_for(2ms);

@@ -145,6 +145,13 @@ TEST_F(Metrics, ANameKeepsItsTypeAndUnit) {
   EXPECT_EQ(wattline::counter(own("size"), {}, "bytes", "Another help text"), first);
 }
 
+TEST_F(Metrics, LongTextIsCutBetweenCharacters) {
+  const std::string kept(255, 'a');
+  wattline::info(own("info")).set(kept + "\xc3\xa9");
+  EXPECT_PRED2(has, wattline::prometheus_text(), '"' + kept + '"');
+  EXPECT_EQ(new_losses(), (Counts{{"names_cut", 1}}));
+}
+
 TEST_F(Metrics, PrometheusTextHoldsWhatWasMeasured) {
   wattline::counter(own("tokens"), {{"rank", 3, "east"}}, {}, "Tokens made").add(42);
   wattline::gauge(own("depth"), {{"queue", "a\"b\n"}}).set(-1.5);

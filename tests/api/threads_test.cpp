@@ -109,9 +109,9 @@ TEST_F(Threads, EveryExecutionIsInExactlyOneOfTheSnapshotsThatResetsEnd) {
     messages += seen.total_messages_processed();
     total_ns += seen.total_execution_time_ns();
     ASSERT_LE(seen.failed_executions(), seen.execution_count());
-    if (seen.execution_count() > 0) {  // One that meets a reset is known only by its bucket.
-      ASSERT_NEAR(static_cast<double>(seen.min_latency_ns()), 100, 2);
-      ASSERT_NEAR(static_cast<double>(seen.max_latency_ns()), 100, 2);
+    if (seen.execution_count() > 0) {
+      ASSERT_EQ(seen.min_latency_ns(), 100);
+      ASSERT_EQ(seen.max_latency_ns(), 100);
     }
   };
   race(record, reset);
@@ -152,6 +152,13 @@ TEST_F(Threads, SpansThatOthersEndLeaveNothingOpen) {
     on_threads(1, [&](int) { spans.clear(); });
   }
   EXPECT_PRED2(has, wattline::prometheus_text(), own("span") + "\"} 1000\n");
+}
+
+TEST_F(Threads, ASpanOnATrackOutlivesItsThread) {
+  wattline::Span span;
+  on_threads(1, [&](int) { span = wattline::Track().span(name); });
+  span.end();
+  EXPECT_PRED2(has, wattline::prometheus_text(), own("span") + "\"} 1\n");
 }
 
 TEST_F(Threads, CallsFromTheDestructorsOfAnEndingThreadCount) {

@@ -102,3 +102,13 @@ TEST_F(Tracks, GpuWorkWithImpossibleTimesIsRefused) {
   EXPECT_FALSE(gpu.record(nullptr, now - 1, now));
   EXPECT_EQ(new_losses(), invalid_calls(9));
 }
+
+TEST_F(Tracks, GpuWorkOnAnotherClockThanWasSaidIsRefused) {
+  const auto gpu = wattline::device(own("gpu"));
+  const std::int64_t unix_ns = wattline::now();
+  const std::int64_t steady_ns = std::chrono::steady_clock::now().time_since_epoch() / 1ns;
+  EXPECT_PRED2(has, gpu.record("gemm", steady_ns, steady_ns).message(), "clock");
+  EXPECT_FALSE(gpu.record("gemm", unix_ns, unix_ns, {}, wattline::Clock::monotonic));
+  EXPECT_FALSE(gpu.record("gemm", unix_ns, unix_ns + 1h / 1ns));
+  EXPECT_EQ(new_losses(), invalid_calls(3));
+}
