@@ -14,7 +14,7 @@
 #include <charconv>
 #include <climits>
 #include <csignal>
-#include <cstring>
+#include <cstdlib>
 #include <memory>
 
 #include "channel/clock.h"
@@ -66,15 +66,20 @@ std::vector<std::string> command_line() {
 
 void add_to_environment(const std::string& name, const std::string& value) {
   if (const char* set = std::getenv(name.c_str()); set && value == set) return;
+  struct Environment {
+    std::string added;
+    std::vector<char*> entries;
+    const Environment* before;
+  };
+  static constinit const Environment* newest = nullptr;
   const std::string prefix = name + "=";
-  std::vector<char*> entries;
+  auto* made = new Environment{prefix + value, {}, newest};
+  newest = made;
   for (char** each = environ; each && *each; ++each) {
-    if (!std::string_view(*each).starts_with(prefix)) entries.push_back(*each);
+    if (!std::string_view(*each).starts_with(prefix)) made->entries.push_back(*each);
   }
-  entries.insert(entries.end(), {strdup((prefix + value).c_str()), nullptr});
-  auto* kept = new char*[entries.size()];
-  std::ranges::copy(entries, kept);
-  std::atomic_ref(environ).store(kept);
+  made->entries.insert(made->entries.end(), {made->added.data(), nullptr});
+  std::atomic_ref(environ).store(made->entries.data());
 }
 
 std::string host_name() {

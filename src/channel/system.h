@@ -27,6 +27,7 @@ std::string read_line(const std::string& path);
 std::vector<std::string> command_line();
 
 // Like `setenv`, but safe while other threads call `getenv`: it frees nothing that they may read.
+// For one thread at a time.
 void add_to_environment(const std::string& name, const std::string& value);
 
 std::string host_name();
