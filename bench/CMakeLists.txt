@@ -34,3 +34,6 @@ find_package(Tracy QUIET CONFIG HINTS ${PROJECT_SOURCE_DIR}/.cache/tracy)
 if(Tracy_FOUND)
   target_link_libraries(library_spans PRIVATE Tracy::TracyClient)
 endif()
+
+add_executable(telemetry_calls telemetry_calls.cpp)
+target_link_libraries(telemetry_calls PRIVATE wattline_library)

@@ -10,6 +10,7 @@ import launches
 import library
 import python_package
 import reading
+import telemetry
 import windows
 from common import Build, json_from, show
 
@@ -82,6 +83,7 @@ def main() -> None:
         "spans": library.spans,
         "calls-off": library.off,
         "python": python_package.measure,
+        "telemetry": telemetry.measure,
         "cuda": cuda,
         "collector": collector,
         "reading": reading.measure,

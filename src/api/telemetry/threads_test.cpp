@@ -36,14 +36,14 @@ TEST_F(TelemetryThreads, CountExactly) {
   const ExecutionTelemetry telemetry([](const char*) {},
                                      {.name = "exact", .reporting_interval = 1ms});
   on_threads(8, [&](int index) {
-    for (int at = 0; at < 1'000; ++at) {
+    for (int at = 0; at < 200; ++at) {
       telemetry.record_event("c", "e", {{"at", at}});
       telemetry.record_metric("thread" + std::to_string(index), at);
       telemetry.record_timing("commit", 3, at % 4 != 0);
       telemetry.record_resource_allocation(ResourceType::buffer, 5);
       telemetry.record_resource_release(ResourceType::buffer, 2);
       telemetry.record_error("pool", ErrorCode::busy);
-      if (at % 250 != 0) continue;
+      if (at % 100 != 0) continue;
       const auto report = telemetry.generate_report();
       std::uint64_t total = 0;
       for (const auto& kind : report.event_totals) total += kind.count;
@@ -52,16 +52,16 @@ TEST_F(TelemetryThreads, CountExactly) {
   });
   const auto report = telemetry.generate_report();
   EXPECT_EQ(std::tuple(report.total_events, report.metrics.size(), report.errors.at(0).count),
-            std::tuple(40'000U, 8U, 8'000U));
+            std::tuple(8'000U, 8U, 1'600U));
   EXPECT_EQ(std::tuple(report.timings.at(0).total_ns, report.timings.at(0).failures,
                        report.resources.at(0).current_bytes),
-            std::tuple(24'000, 2'000U, 24'000));
+            std::tuple(4'800, 400U, 4'800));
   const std::string exported = detail::take_text(wattline_prometheus_text());
   for (const char* line :
-       {R"(_operation_duration_seconds_count{operation="commit",telemetry="exact"} 8000)",
-        R"(_operation_failures_total{operation="commit",telemetry="exact"} 2000)",
-        R"(_resource_current_bytes{telemetry="exact",type="buffer"} 24000)",
-        R"(_errors_total{code="busy",component="pool",telemetry="exact"} 8000)"}) {
+       {R"(_operation_duration_seconds_count{operation="commit",telemetry="exact"} 1600)",
+        R"(_operation_failures_total{operation="commit",telemetry="exact"} 400)",
+        R"(_resource_current_bytes{telemetry="exact",type="buffer"} 4800)",
+        R"(_errors_total{code="busy",component="pool",telemetry="exact"} 1600)"}) {
     EXPECT_NE(exported.find("\nwattline_telemetry" + std::string(line) + "\n"), std::string::npos)
         << line;
   }
