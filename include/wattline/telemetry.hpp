@@ -119,6 +119,7 @@ inline TelemetryReport::Error from_c(const wattline_telemetry_error& c) {
 template <typename CRow>
 auto rows_of(const CRow* const* all, std::size_t count) {
   std::vector<decltype(from_c(**all))> rows;
+  rows.reserve(count);
   for (std::size_t index = 0; index < count; ++index) rows.push_back(from_c(*all[index]));
   return rows;
 }

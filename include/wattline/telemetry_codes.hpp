@@ -8,7 +8,7 @@
 namespace wattline {
 inline namespace WATTLINE_EDITION {
 
-enum class ResourceType : wattline_resource_type {
+enum class ResourceType : std::uint8_t {
   buffer = WATTLINE_RESOURCE_BUFFER,
   texture = WATTLINE_RESOURCE_TEXTURE,
   compute_pipeline_state = WATTLINE_RESOURCE_COMPUTE_PIPELINE_STATE,
@@ -19,7 +19,7 @@ enum class ResourceType : wattline_resource_type {
 };
 
 // What went wrong in a GPU runtime, whoever made it.
-enum class ErrorCode : wattline_error_code {
+enum class ErrorCode : std::uint8_t {
   unknown = WATTLINE_ERROR_UNKNOWN,
   success = WATTLINE_ERROR_SUCCESS,
   device_not_found = WATTLINE_ERROR_DEVICE_NOT_FOUND,
@@ -54,7 +54,7 @@ enum class ErrorCode : wattline_error_code {
 };
 
 // Whose number a native error is. CUDA's runtime and driver share theirs.
-enum class ErrorDomain : wattline_error_domain {
+enum class ErrorDomain : std::uint8_t {
   cuda = WATTLINE_DOMAIN_CUDA,
   opencl = WATTLINE_DOMAIN_OPENCL,
   metal_command_buffer = WATTLINE_DOMAIN_METAL_COMMAND_BUFFER,

@@ -34,7 +34,7 @@ class Log : public std::enable_shared_from_this<Log> {
   [[nodiscard]] std::uint64_t failures() const { return failures_; }
 
  private:
-  enum : std::uint32_t {
+  enum : std::uint8_t {
     calling = 1,    // The periodic thread is in the callback.
     closed = 2,     // It starts no more calls.
     abandoned = 4,  // The closer has left releasing to it.

@@ -239,7 +239,7 @@ TEST(TelemetryStore, RefusesAndCountsBadWrites) {
       {telemetry.record_resource_allocation(ResourceType::buffer, -1), "bytes"},
       {telemetry.record_resource_allocation(ResourceType{7}, 1), "resource type"},
       {telemetry.record_resource_release(ResourceType::buffer, -1), "bytes"},
-      {telemetry.record_resource_release(ResourceType{-1}, 1), "resource type"},
+      {telemetry.record_resource_release(ResourceType{255}, 1), "resource type"},
       {telemetry.record_error("", ErrorCode::busy), "component"},
       {telemetry.record_error("c", ErrorCode{31}), "error code"},
       {telemetry.record_error("c", {ErrorDomain{4}, 0}), "error domain"}};
