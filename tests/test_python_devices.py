@@ -57,7 +57,7 @@ def test_bounds_come_from_the_device_and_an_idle_or_capped_gpu_is_healthy():
 
 def test_a_monitor_follows_faults_and_their_clearing_between_reads():
     source = """
-        monitor = wattline.DeviceMonitor(interval=0.01)
+        monitor = wattline.DeviceMonitor(interval_s=0.01)
         def becomes(status, words=""):
             health = lambda: monitor.read()[0].health
             until(lambda: (it := health()).status == status and words in " ".join(it.reasons))
@@ -83,7 +83,7 @@ def test_a_monitor_follows_faults_and_their_clearing_between_reads():
 
 def test_quality_falls_with_age_and_a_read_calls_no_driver():
     source = """
-        monitor = wattline.DeviceMonitor(interval=10)
+        monitor = wattline.DeviceMonitor(interval_s=10)
         start, answers = time.monotonic(), fake_nvml().fake_nvml_answers()
         power = lambda: monitor.read()[0].reading("power_draw")
         first = power()
@@ -128,7 +128,7 @@ def test_a_fork_is_refused_its_parents_monitors_and_makes_its_own():
     source = """
         import warnings
         warnings.simplefilter("ignore", DeprecationWarning)
-        energy, devices = wattline.EnergyMonitor(), wattline.DeviceMonitor(interval=0.01)
+        energy, devices = wattline.EnergyMonitor(), wattline.DeviceMonitor(interval_s=0.01)
         energy.begin_window("whole")
         def keep_the_driver_busy():
             while True:
@@ -150,7 +150,7 @@ def test_a_fork_is_refused_its_parents_monitors_and_makes_its_own():
 
 def test_a_hung_driver_holds_up_no_other_device_thread_or_later_window():
     source = """
-        energy, devices = wattline.EnergyMonitor(), wattline.DeviceMonitor(interval=0.1)
+        energy, devices = wattline.EnergyMonitor(), wattline.DeviceMonitor(interval_s=0.1)
         energy.begin_window("whole")
         nvml.change(energy=nvml.HANG)
         try:
@@ -177,9 +177,9 @@ def test_a_hung_driver_holds_up_no_other_device_thread_or_later_window():
 @pytest.mark.parametrize(
     ("kind", "monitor", "given"),
     [
-        (ValueError, "DeviceMonitor", {"interval": 0}),
-        (ValueError, "DeviceMonitor", {"interval": 1e300}),
-        (TypeError, "DeviceMonitor", {"interval": "1s"}),
+        (ValueError, "DeviceMonitor", {"interval_s": 0}),
+        (ValueError, "DeviceMonitor", {"interval_s": float("inf")}),
+        (TypeError, "DeviceMonitor", {"interval_s": "1s"}),
         (ValueError, "DeviceMonitor", {"sysfs_root": "nowhere"}),
         (TypeError, "EnergyMonitor", {"sysfs_root": 1}),
         (TypeError, "EnergyMonitor", {"devices": 0}),
@@ -187,7 +187,7 @@ def test_a_hung_driver_holds_up_no_other_device_thread_or_later_window():
         (ValueError, "EnergyMonitor", {"devices": []}),
         (ValueError, "EnergyMonitor", {"devices": ["tpu"]}),
         (TypeError, "EnergyMonitor", {"synchronize": "torch"}),
-        (ValueError, "EnergyMonitor", {"synchronize_timeout": -1}),
+        (ValueError, "EnergyMonitor", {"synchronize_timeout_s": -1}),
     ],
 )
 def test_a_bad_argument_is_named(kind, monitor, given):

@@ -226,7 +226,7 @@ def test_a_capture_a_hang_or_a_crash_in_cuda_only_marks_the_window():
         cuda.driver.cuStreamEndCapture(stream, ctypes.byref(ctypes.c_void_p()))
         same(waited_for(monitor), "00")
 
-        hasty = wattline.EnergyMonitor(synchronize_timeout=0.02)
+        hasty = wattline.EnergyMonitor(synchronize_timeout_s=0.02)
         cuda.driver.fake_driver_hold(True)
         same(waited_for(hasty, has_failed=True), "")
         cuda.driver.fake_driver_hold(False)

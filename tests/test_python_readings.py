@@ -79,18 +79,18 @@ def test_a_reading_is_immutable_and_compares_by_every_field():
 @pytest.mark.parametrize(
     ("kind", "argument", "given"),
     [
-        (ValueError, "sensor_type", {"sensor_type": "Temperature"}),
-        (TypeError, "sensor_type", {"sensor_type": 0}),
+        (ValueError, "type", {"type": "Temperature"}),
+        (TypeError, "type", {"type": 0}),
         (TypeError, "value", {"value": "1"}),
         (ValueError, "value", {"value": float("nan")}),
         (ValueError, "value", {"value": -1}),
-        (ValueError, "value", {"sensor_type": "throttling_status", "value": 4}),
-        (ValueError, "max_value", {"max_value": float("inf")}),
-        (ValueError, "min_value", {"min_value": 2, "max_value": 1}),
+        (ValueError, "value", {"type": "throttling_status", "value": 4}),
+        (ValueError, "max", {"max": float("inf")}),
+        (ValueError, "min", {"min": 2, "max": 1}),
         (TypeError, "name", {"name": b"core"}),
         (ValueError, "unit", {"unit": "Milliwatts"}),
     ],
 )
 def test_a_bad_argument_is_named(kind, argument, given):
     with pytest.raises(kind, match=f"^{re.escape(argument)} "):
-        SensorReading.create(**{"sensor_type": "power_draw", "value": 1} | given)
+        SensorReading.create(**{"type": "power_draw", "value": 1} | given)

@@ -155,7 +155,7 @@ def test_the_enums_are_the_librarys():
         (lambda t: t.record_metric("m", math.inf), ValueError, "value"),
         (lambda t: t.record_metric("m", None), TypeError, "value"),
         (lambda t: t.record_timing("", 1), ValueError, "operation"),
-        (lambda t: t.record_timing("o", -1), ValueError, "duration_ns"),
+        (lambda t: t.record_timing("o", -1), ValueError, "duration"),
         (lambda t: t.record_timing("o", 1, "no"), TypeError, "success"),
         (lambda t: t.record_resource_allocation("Buffer", 1), ValueError, "type .* texture"),
         (lambda t: t.record_resource_allocation("buffer", -1), ValueError, "bytes"),
@@ -320,3 +320,9 @@ def test_a_million_names_leave_memory_bounded():
     over_limit, growth_mib = map(int, output_of(source).split())
     assert over_limit == 1_000_000 - 4 * 1000
     assert growth_mib < 16
+
+
+def test_a_duration_may_be_a_timedelta():
+    telemetry = ExecutionTelemetry()
+    telemetry.record_timing(operation="commit", duration=timedelta(seconds=2, microseconds=3))
+    assert telemetry.generate_report().timings[0].total_ns == 2_000_003_000

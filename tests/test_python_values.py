@@ -354,3 +354,7 @@ def test_a_reserved_dimension_is_called_reserved():
     with pytest.raises(ValueError, match="reserved"):
         wattline.Recorder(dimensions={"gpu": 0})
     assert wattline.track("t", {"GPU": 0}).name == "t"
+
+
+def test_an_empty_histogram_has_no_extremes_or_percentiles():
+    assert wattline.histogram("never used").snapshot() == wattline.Distribution(0, 0, *[None] * 6)

@@ -372,3 +372,13 @@ def test_stopping_leaves_no_file_descriptor_or_busy_thread_behind():
             time.sleep(0.01)
     """)
     assert list(Path("channels").iterdir()) == []
+
+
+def test_spans_that_a_pause_cuts_short_are_counted_once_in_the_program_and_in_the_file():
+    printed = alone("""
+        with w.Recorder("own.pftrace"), w.span("a"), w.track("t").span("b"):
+            w.set_level("off")
+            w.set_level("basic")
+        print(w.losses()["unfinished_spans"])
+    """)
+    assert (printed, losses(report("own.pftrace"))) == ("2\n", {"unfinished_spans": 2})

@@ -170,7 +170,11 @@ double to_nonnegative_real(nb::handle value, const char* argument) {
 
 int64_t to_nanoseconds(nb::handle value, const char* argument) {
   if (is_integer(value)) return to_integer(value, argument, 0);
-  const double number = to_nonnegative_real(value, argument);
+  // A timedelta is known by its method, since importing datetime takes longer than this package.
+  const bool is_timedelta = !PyFloat_Check(value.ptr()) && nb::hasattr(value, "total_seconds");
+  const double number = is_timedelta
+                            ? 1e9 * to_nonnegative_real(value.attr("total_seconds")(), argument)
+                            : to_nonnegative_real(value, argument);
   if (number >= 0x1p63) fail(PyExc_ValueError, "%s is too large", argument);
   return std::llround(number);
 }

@@ -46,8 +46,8 @@ nb::tuple device_energy_fields(const wattline_device_energy* it) {
 
 nb::tuple create_reading(int type, nb::handle value, nb::handle min_value, nb::handle max_value,
                          nb::handle name, nb::handle unit) {
-  const double least = min_value.is_none() ? 0 : to_real(min_value, "min_value");
-  const double most = max_value.is_none() ? 0 : to_real(max_value, "max_value");
+  const double least = min_value.is_none() ? 0 : to_real(min_value, "min");
+  const double most = max_value.is_none() ? 0 : to_real(max_value, "max");
   wattline_sensor_reading reading{.size = sizeof reading};
   check(wattline_sensor_reading_create(
       type, to_real(value, "value"), min_value.is_none() ? nullptr : &least,
@@ -89,9 +89,10 @@ std::optional<nb::bytes> to_root(nb::handle sysfs_root) {
 
 uint64_t create_device_monitor(nb::handle interval, nb::handle sysfs_root) {
   const auto root = to_root(sysfs_root);
-  const wattline_device_monitor_options options{.size = sizeof options,
-                                                .sysfs_root = root ? root->c_str() : nullptr,
-                                                .interval_ns = to_period_ns(interval, "interval")};
+  const wattline_device_monitor_options options{
+      .size = sizeof options,
+      .sysfs_root = root ? root->c_str() : nullptr,
+      .interval_ns = to_period_ns(interval, "interval_s")};
   wattline_device_monitor monitor{};
   check(without_gil([&] { return wattline_device_monitor_create(&options, &monitor); }));
   return monitor.id;
@@ -116,7 +117,7 @@ uint64_t create_energy_monitor(const nb::tuple& devices, nb::handle timeout,
       .devices = names.data(),
       .device_count = names.size(),
       .sysfs_root = root ? root->c_str() : nullptr,
-      .synchronize_timeout_ns = to_period_ns(timeout, "synchronize_timeout")};
+      .synchronize_timeout_ns = to_period_ns(timeout, "synchronize_timeout_s")};
   wattline_energy_monitor monitor{};
   check(without_gil([&] { return wattline_energy_monitor_create(&options, &monitor); }));
   return monitor.id;
@@ -166,7 +167,7 @@ void bind_devices(nb::module_& module) {
   module.def("reading_text", reading_text, arg("sensor_type"), arg("name"), arg("value"),
              arg("unit"), arg("quality"));
 
-  module.def("create_device_monitor", create_device_monitor, arg("interval"), arg("sysfs_root"));
+  module.def("create_device_monitor", create_device_monitor, arg("interval_s"), arg("sysfs_root"));
   module.def("read_devices", read_devices, arg("monitor"));
   module.def(
       "destroy_device_monitor",
@@ -174,7 +175,7 @@ void bind_devices(nb::module_& module) {
       arg("monitor"));
 
   module.def("create_energy_monitor", create_energy_monitor, arg("devices"),
-             arg("synchronize_timeout"), arg("sysfs_root"));
+             arg("synchronize_timeout_s"), arg("sysfs_root"));
   module.def("begin_window", begin_window, arg("monitor"), arg("name"), arg("waited"),
              arg("restart"));
   module.def("end_window", end_window, arg("monitor"), arg("name"), arg("waited"));

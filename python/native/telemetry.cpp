@@ -132,12 +132,12 @@ void bind_telemetry_writes(nb::class_<Telemetry>& type) {
       arg("name"), arg("value"), "Sets a named int, float, bool or str.");
   type.def(
       "record_timing",
-      [](const Telemetry& self, handle operation, handle duration_ns, handle success) {
+      [](const Telemetry& self, handle operation, handle duration, handle success) {
         check(wattline_telemetry_record_timing(self.handle, to_text(operation, "operation"),
-                                               to_nanoseconds(duration_ns, "duration_ns"),
+                                               to_nanoseconds(duration, "duration"),
                                                to_bool(success, "success")));
       },
-      arg("operation"), arg("duration_ns"), arg("success") = true,
+      arg("operation"), arg("duration"), arg("success") = true,
       "Keeps an event, and adds to the operation's distribution and failures.");
   type.def(
       "record_resource_allocation",

@@ -105,27 +105,25 @@ class SensorReading:
 
     @staticmethod
     def create(
-        sensor_type: SensorType | str,
+        type: SensorType | str,
         value: float,
-        min_value: float | None = None,
-        max_value: float | None = None,
+        min: float | None = None,
+        max: float | None = None,
         name: str | None = None,
         unit: str | None = None,
     ) -> SensorReading:
         """Available, taken now, at quality 1. Only a custom reading needs a unit."""
-        number = TYPES.index(SensorType._from(sensor_type, "sensor_type"))
-        return reading_from(
-            *_native.create_reading(number, value, min_value, max_value, name, unit)
-        )
+        number = TYPES.index(SensorType._from(type, "type"))
+        return reading_from(*_native.create_reading(number, value, min, max, name, unit))
 
     @staticmethod
     def unavailable(
-        sensor_type: SensorType | str,
+        type: SensorType | str,
         name: str | None = None,
         reason: UnavailableReason | str = UnavailableReason.UNSUPPORTED,
     ) -> SensorReading:
         """At quality 0."""
-        number = TYPES.index(SensorType._from(sensor_type, "sensor_type"))
+        number = TYPES.index(SensorType._from(type, "type"))
         cause = REASONS.index(UnavailableReason._from(reason, "reason"))
         return reading_from(*_native.unavailable_reading(number, name, cause))
 
@@ -167,10 +165,10 @@ class DeviceSnapshot:
 
 
 class DeviceMonitor(Monitor):
-    """Polls every sensor each `interval` seconds, and so sees Xid events and links that go down."""
+    """Polls every sensor at an interval, and so sees Xid events and links that go down."""
 
-    def __init__(self, *, interval: float = 1.0, sysfs_root: FilePath | None = None) -> None:
-        handle = _native.create_device_monitor(interval, sysfs_root)
+    def __init__(self, *, interval_s: float = 1.0, sysfs_root: FilePath | None = None) -> None:
+        handle = _native.create_device_monitor(interval_s, sysfs_root)
         super().__init__(handle, _native.destroy_device_monitor)
 
     def read(self) -> list[DeviceSnapshot]:

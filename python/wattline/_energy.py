@@ -63,7 +63,7 @@ class EnergyMonitor(Monitor):
     """Measures named windows, which may nest, overlap, and end on any thread.
 
     Each of `devices` is a device's id, "cuda:N", "gpu", "cpu" or "dram". Each edge of a window
-    first waits as `synchronize` says: True for CUDA's contexts, for up to `synchronize_timeout`
+    first waits as `synchronize` says: True for CUDA's contexts, for up to `synchronize_timeout_s`
     seconds; False for not at all; or by calling a function.
     """
 
@@ -72,7 +72,7 @@ class EnergyMonitor(Monitor):
         devices: Iterable[str] = ("gpu", "cpu"),
         *,
         synchronize: Synchronize = True,
-        synchronize_timeout: float = 60.0,
+        synchronize_timeout_s: float = 60.0,
         sysfs_root: FilePath | None = None,
     ) -> None:
         if not isinstance(devices, Iterable):
@@ -82,7 +82,7 @@ class EnergyMonitor(Monitor):
             raise ValueError("devices must not be empty")
         self._synchronize = checked(synchronize)
         self._failure: tuple[str, ...] = ()
-        handle = _native.create_energy_monitor(names, synchronize_timeout, sysfs_root)
+        handle = _native.create_energy_monitor(names, synchronize_timeout_s, sysfs_root)
         super().__init__(handle, _native.destroy_energy_monitor)
 
     def begin_window(

@@ -8,16 +8,16 @@ from wattline import _native
 
 @dataclass(frozen=True)
 class Distribution:
-    """Percentiles are by nearest rank, within 1.1%. All are 0 while `count` is."""
+    """Percentiles are by nearest rank, within 1.1%. They and the extremes need a count."""
 
     count: int
     sum: float
-    min: float
-    max: float
-    p50: float
-    p90: float
-    p99: float
-    p999: float
+    min: float | None
+    max: float | None
+    p50: float | None
+    p90: float | None
+    p99: float | None
+    p999: float | None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ target_compile_options(api PRIVATE -fno-plt)
 
 # The library that programs link and that `wattline run` injects. It carries its own C++ runtime,
 # exports only its entry points, and stays loaded because its threads and callbacks outlive a
-# dlclose.
+# dlclose. The probe comes first, so that a fork takes its lock last.
 add_library(wattline_library SHARED $<TARGET_OBJECTS:probe> $<TARGET_OBJECTS:api>
                                     $<TARGET_OBJECTS:api_devices> $<TARGET_OBJECTS:api_telemetry>)
 set_target_properties(wattline_library PROPERTIES

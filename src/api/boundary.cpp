@@ -108,8 +108,10 @@ Dimensions read_dimensions(const wattline_dimension* given, std::size_t count) {
 }
 
 std::vector<Property> read_properties(const wattline_property* given, std::size_t count) {
+  const auto all = read_array(given, count, limits::properties, "properties");
   std::vector<Property> properties;
-  for (const auto& each : read_array(given, count, limits::properties, "properties")) {
+  properties.reserve(all.size());
+  for (const auto& each : all) {
     auto& [name, value] = properties.emplace_back();
     name = required_text(each.name, "a property's name");
     switch (each.type) {

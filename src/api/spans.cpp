@@ -43,6 +43,7 @@ void write_event(ThreadState& thread, Nanos time, channel::Event event) {
     thread.count(Loss::names_cut);
   }
   std::vector<ThreadRecord> records;
+  records.reserve(bytes.size() / channel::payload_bytes + 2);
   for (std::size_t at = 0; at < bytes.size(); at += channel::payload_bytes) {
     ThreadRecord& part = records.emplace_back(ThreadRecord{.event = ThreadEvent::payload});
     bytes.copy(reinterpret_cast<char*>(&part), channel::payload_bytes, at);

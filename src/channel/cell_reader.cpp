@@ -85,7 +85,9 @@ void InstrumentState::subtract(const InstrumentState& earlier) {
 template <typename Block>
 const Block* CellReader::take(Offset offset) {
   const Block* block = view_.locate<Block>(offset);
-  if (!block || (bytes_read_ += sizeof(Block)) <= view_.size()) return block;
+  if (!block) return nullptr;
+  bytes_read_ += sizeof(Block);
+  if (bytes_read_ <= view_.size()) return block;
   view_.mark_damaged();
   return nullptr;
 }

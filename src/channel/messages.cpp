@@ -84,6 +84,7 @@ void get(protozero::pbf_reader& in, Value& value) {
 template <typename Message>
 std::string encode(const Message& message) {
   std::string bytes;
+  bytes.reserve(256);
   protozero::pbf_writer out(bytes);
   put(out, message);
   return bytes;

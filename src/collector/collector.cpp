@@ -30,11 +30,11 @@ Collector::Collector(channel::Session& session, Source source, Dimensions dimens
   run_->begin();
 }
 
-Collector::Collector(channel::Session& session, channel::View own_channel,
+Collector::Collector(channel::Session& session, const channel::View& own_channel,
                      sensors::Settings sensors)
     : session_(session), next_checkpoint_(now() + checkpoint_interval) {
   read_sensors_with(std::move(sensors));
-  channels_.try_emplace("", std::move(own_channel));
+  channels_.try_emplace("", own_channel);
 }
 
 void Collector::read_sensors_with(std::optional<sensors::Settings> settings) {

@@ -26,7 +26,7 @@ class Collector {
   Collector(channel::Session& session, Source source, Dimensions dimensions,
             perfetto::Chunk::Output file, Options options = {});
   // For a Recorder on its own, in the process whose channel that is.
-  Collector(channel::Session& session, channel::View own_channel, sensors::Settings sensors);
+  Collector(channel::Session& session, const channel::View& own_channel, sensors::Settings sensors);
 
   // One pass over all channels. Returns the number of records.
   std::size_t poll();

@@ -69,7 +69,8 @@ void TotalsFeed::pass_on(InstrumentState state, Nanos now) {
   if (measure.track == no_track) return;
   std::size_t ranges = 0;
   for (const auto& [labels, total] : state.by_ranges) {
-    if ((ranges += labels.size()) > limits::ranges_per_measure) {
+    ranges += labels.size();
+    if (ranges > limits::ranges_per_measure) {
       outputs_.status.losses.add(Loss::series_over_limit);
       break;
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "probe/process.h"
 #include "probe/thread_state.h"
 
 namespace wattline::probe {
@@ -91,7 +92,11 @@ std::uint64_t start_range(ThreadState& thread, Domain domain, Label label, Place
 
 void end_range(ThreadState& thread, std::uint64_t range) noexcept {
   const Nanos end = now();
-  if (range >> 32 == 0 || range >> 32 < current_epoch()) return;
+  if (range >> 32 == 0) return;
+  if (range >> 32 < current_epoch()) {
+    if (range >> 32 >= gate.first_epoch) count_for_program(Loss::unfinished_spans);
+    return;
+  }
   Slot& slot = slots[range % slot_count];
   if (std::uint64_t expected = range; !slot.state.compare_exchange_strong(expected, changing)) {
     return thread.count(Loss::unbalanced_spans);

@@ -16,6 +16,7 @@ struct alignas(channel::cache_line) Gate {
   std::atomic<Level> level{Level::off};
   std::atomic<bool> traces_gpu{false};  // The level is `kernel`, and a collector takes the records.
   std::atomic<std::uint32_t> periods{1};  // Moves whenever any instrument's extremes start afresh.
+  std::uint32_t first_epoch = 0;          // Those before it were the parent's, before a fork.
   channel::Clock clock;                   // Set before `epoch` first opens.
 };
 

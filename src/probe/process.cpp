@@ -20,14 +20,17 @@ constinit std::atomic<Process*> attached{nullptr};
 constinit std::atomic<bool> has_tried{false};
 constinit bool has_clock = false;
 constinit channel::LossCounters losses_before_attaching{};
+constinit channel::LossCounters losses_for_program{};
 
 void start_afresh_in_child() {
   for (auto& count : losses_before_attaching) count = 0;
+  for (auto& count : losses_for_program) count = 0;
   if (Process* parent = attached.exchange(nullptr)) {
     parent->writer().disown();
     has_tried = false;
     // Opened whatever the level was, so that the child's first call attaches and learns it.
     open_gate();
+    gate.first_epoch = gate.epoch;
   }
   mutex.unlock();
 }
@@ -46,11 +49,13 @@ void count_loss(Loss kind, std::uint64_t count) noexcept {
   channel::count_loss(losses_before_attaching, kind, count);
 }
 
+void count_for_program(Loss kind) noexcept { channel::count_loss(losses_for_program, kind); }
+
 Losses losses_so_far() {
   Process* process = Process::current();
   Losses losses = process ? channel::Reader(process->writer().view()).losses() : Losses{};
   for (std::size_t kind = 0; kind < loss_kinds.size(); ++kind) {
-    losses.add(static_cast<Loss>(kind), losses_before_attaching[kind]);
+    losses.add(static_cast<Loss>(kind), losses_before_attaching[kind] + losses_for_program[kind]);
   }
   return losses;
 }

@@ -15,6 +15,8 @@ namespace wattline::probe {
 
 // Counts a loss of this process, whether or not it has a channel yet.
 void count_loss(Loss kind, std::uint64_t count = 1) noexcept;
+// Counts one that a collector finds in the records by itself, so only for the program to read.
+void count_for_program(Loss kind) noexcept;
 Losses losses_so_far();
 
 // Where a process that is forked now will report: a Recorder's, or that of `wattline run`. Guarded

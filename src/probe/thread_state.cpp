@@ -25,6 +25,9 @@ void ThreadState::abandon_open_ranges() noexcept {
     const Open& range = stack_[depth_ - 1];
     if (range.is_recorded()) {
       ring_.push({now(), 0, range.label(), range.domain(), ThreadEvent::abandon});
+      count_for_program(Loss::unfinished_spans);
+    } else {
+      count(Loss::unfinished_spans);
     }
   }
   nesting_ = {};

@@ -130,10 +130,10 @@ wattline_status wattline_sensor_reading_create(wattline_sensor_type type, double
     made.value = checked_value(type, value, "value");
     made.has_min_value = min_value != nullptr;
     made.has_max_value = max_value != nullptr;
-    if (min_value) made.min_value = checked_value(type, *min_value, "min_value");
-    if (max_value) made.max_value = checked_value(type, *max_value, "max_value");
+    if (min_value) made.min_value = checked_value(type, *min_value, "min");
+    if (max_value) made.max_value = checked_value(type, *max_value, "max");
     if (min_value && max_value && *min_value > *max_value) {
-      throw Error("min_value must not be above max_value");
+      throw Error("min must not be above max");
     }
     api::write_sized(reading, made, "reading");
   });
