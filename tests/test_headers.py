@@ -49,6 +49,24 @@ def test_c99_gives_no_warning_and_compiled_out_needs_no_library(compiler):
     assert not Path("library.pftrace").exists()
 
 
+@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+def test_the_span_macro_takes_only_a_name_that_cannot_change(compiler):
+    output_of(compiler, "--version")
+    Path("names.cpp").write_text("""#include <wattline/spans.hpp>
+        struct Layer { char name[16]; };
+        void chosen(bool is_first) { WATTLINE_SPAN(is_first ? "train" : "trace"); }
+        void member(const Layer& layer) { WATTLINE_SPAN(layer.name); }
+        void buffer() { static char name[] = "name"; WATTLINE_SPAN(name); }
+        void pointer(const char* name) { WATTLINE_SPAN(name); }
+        void constant() { static constexpr char name[] = "name"; WATTLINE_SPAN(name); }
+        template <int> void generic() { WATTLINE_SPAN(__func__); }
+        template <int> void pretty() { WATTLINE_SPAN(__PRETTY_FUNCTION__); }
+        void lambda() { [](auto) { WATTLINE_SPAN(__func__); }(generic<0>), pretty<0>(); }""")
+    command = [compiler, "-std=c++17", "-fsyntax-only", "-I", ROOT / "include", "names.cpp"]
+    errors = subprocess.run(command, capture_output=True, text=True).stderr
+    assert set(re.findall(r"names.cpp:(\d+):\d", errors)) == {"3", "4", "5", "6"}, errors
+
+
 def test_a_program_may_mix_files_that_are_compiled_out_with_others():
     Path("on.cpp").write_text("""
         #include <wattline/metrics.hpp>

@@ -7,6 +7,7 @@ import pytest
 import wattline
 from support import nvml
 from support.devices import run, with_gpus
+from support.python import INTERRUPT, run_python
 from support.sensors import sensors
 from support.sysfs import Sysfs
 
@@ -148,6 +149,32 @@ def test_a_fork_is_refused_its_parents_monitors_and_makes_its_own():
     run(source, with_gpus(nvml.gpu(0), energy_takes_us=2000))
 
 
+def test_a_fork_leaves_its_parents_window_quietly():
+    source = """
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        with wattline.EnergyMonitor("cpu").window("whole") as window:
+            child = os.fork()
+        if child == 0:
+            os._exit(0)
+        print(os.waitpid(child, 0)[1], window.result.name)
+    """
+    assert run_python(source) == "0 whole\n"
+
+
+def test_ctrl_c_leaves_no_monitor_or_window_behind():
+    source = """
+        for _ in range(65):  # One more than may exist.
+            interrupt("create_energy_monitor", lambda: wattline.EnergyMonitor("cpu"))
+            interrupt("create_device_monitor", wattline.DeviceMonitor)
+        window = wattline.EnergyMonitor("cpu").window("again")
+        interrupt("begin_window", window.__enter__)
+        with window:
+            pass
+    """
+    run_python(source, INTERRUPT)
+
+
 def test_a_hung_driver_holds_up_no_other_device_thread_or_later_window():
     source = """
         energy, devices = wattline.EnergyMonitor(), wattline.DeviceMonitor(interval_s=0.1)
@@ -179,6 +206,8 @@ def test_a_hung_driver_holds_up_no_other_device_thread_or_later_window():
     [
         (ValueError, "DeviceMonitor", {"interval_s": 0}),
         (ValueError, "DeviceMonitor", {"interval_s": float("inf")}),
+        (ValueError, "DeviceMonitor", {"interval_s": 1e300}),
+        (ValueError, "DeviceMonitor", {"interval_s": 0.009}),
         (TypeError, "DeviceMonitor", {"interval_s": "1s"}),
         (ValueError, "DeviceMonitor", {"sysfs_root": "nowhere"}),
         (TypeError, "EnergyMonitor", {"sysfs_root": 1}),
@@ -188,6 +217,7 @@ def test_a_hung_driver_holds_up_no_other_device_thread_or_later_window():
         (ValueError, "EnergyMonitor", {"devices": ["tpu"]}),
         (TypeError, "EnergyMonitor", {"synchronize": "torch"}),
         (ValueError, "EnergyMonitor", {"synchronize_timeout_s": -1}),
+        (ValueError, "EnergyMonitor", {"synchronize_timeout_s": 86_401}),
     ],
 )
 def test_a_bad_argument_is_named(kind, monitor, given):

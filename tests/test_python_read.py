@@ -82,6 +82,25 @@ def test_pandas_groups_rows_by_their_dimensions():
     assert (list(table.name), list(table.dimension_name)) == (["k", "k"], [None, None])
 
 
+@pytest.mark.parametrize("by", [["dimension_name", "name"], ["name", "dimension_name"]])
+def test_no_column_of_a_dimension_replaces_another(by):
+    run_python("""
+        with wattline.Recorder("run.pftrace", "basic", {"name": 1, "dimension_name": 2}):
+            wattline.kernel("k").record(5)
+    """)
+    [row] = wattline.read("run.pftrace", by=by).kernels
+    assert (row.name, row.dimension_name, row.dimension_dimension_name) == ("k", 2, 1)
+
+
+def test_the_manuals_sum_of_joules_is_not_zero_without_a_meter():
+    pandas = pytest.importorskip("pandas")
+    trace_of({"name": "k"})
+    kernels = pandas.DataFrame(wattline.read("trace.json").kernels).assign(rank=0)
+    lines = (ROOT / "docs/python.md").read_text().splitlines()
+    [example] = [line for line in lines if line.startswith("kernels.groupby")]
+    assert list(eval(example, {"kernels": kernels}).isna()) == [True]
+
+
 def test_pandas_takes_the_rows_of_a_real_pytorch_trace(test_data):
     pandas = pytest.importorskip("pandas")
     path = test_data / "data/kineto/h100-qwen.json.gz"

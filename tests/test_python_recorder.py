@@ -2,7 +2,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support.python import record_python, run_python, span_counts
+from support.python import INTERRUPT, record_python, run_python, span_counts
 from support.wattline import by_name, losses, record, report, script
 
 
@@ -38,6 +38,17 @@ def test_a_recorder_starts_again_with_nothing_of_the_time_before():
                 print(recorder.path)
     """)
     assert [span_counts(report(path)) for path in printed.split()] == [{"first": 1}, {"second": 1}]
+
+
+def test_a_start_that_ctrl_c_interrupts_is_undone():
+    source = """
+        interrupt("start", wattline.Recorder("first.pftrace", "basic").start)
+        print(wattline.level())
+        with wattline.Recorder("run.pftrace", "basic"), wattline.span("next"):
+            pass
+    """
+    assert run_python(source, INTERRUPT) == "off\n"
+    assert span_counts(report("run.pftrace")) == {"next": 1}
 
 
 def test_a_second_start_is_refused_and_the_first_goes_on():

@@ -10,6 +10,7 @@ import json
 import sys
 import threading
 import tracemalloc
+import types
 
 import pytest
 import wattline
@@ -199,6 +200,42 @@ def test_a_decorated_function_keeps_its_face(timer):
             assert [ask(decorated) for ask in questions] == [ask(original) for ask in questions]
     assert timer.time()(function)(1, b=2) == (1, 2)
     assert timer.snapshot().count == 1
+
+
+def test_a_decorated_callable_gets_self_only_if_it_did_before(timer):
+    class Echo:
+        def __call__(self, *arguments):
+            return arguments
+
+    class Owner:
+        instance = timer.time()(Echo())
+        twice = timer.time()(timer.time()(Echo()))
+        partial = timer.time()(functools.partial(Echo(), 0))
+        bound = timer.time()(Echo().__call__)
+        builtin = timer.time()(abs)
+        cached = timer.time()(functools.lru_cache(lambda *arguments: arguments))
+
+    it = Owner()
+    assert (it.instance(1), it.twice(1), it.bound(1)) == ((1,), (1,), (1,))
+    assert (it.partial(1), it.builtin(-1), it.cached(1)) == ((0, 1), 1, (it, 1))
+    assert timer.snapshot().count == 7
+    assert it.cached.cache_info().currsize == 1
+    it.cached.cache_clear()
+    assert it.cached.cache_info().currsize == 0
+
+
+def test_a_decorated_generator_can_be_awaited_if_it_could_before(timer):
+    @types.coroutine
+    def pause(result):
+        yield
+        return result
+
+    async def main():
+        return await timer.time()(pause)(1), await timer.time()(functools.partial(pause, 2))()
+
+    assert (asyncio.run(main()), timer.snapshot().count) == ((1, 2), 2)
+    plain = timer.time()(lambda: (yield))
+    assert not inspect.isawaitable(plain())
 
 
 def test_a_decorated_generator_takes_values_and_exceptions(timer):

@@ -326,3 +326,16 @@ def test_a_duration_may_be_a_timedelta():
     telemetry = ExecutionTelemetry()
     telemetry.record_timing(operation="commit", duration=timedelta(seconds=2, microseconds=3))
     assert telemetry.generate_report().timings[0].total_ns == 2_000_003_000
+
+
+def test_the_thread_of_the_log_takes_no_signal_that_the_program_waits_for():
+    source = """
+        import signal
+        logged = threading.Event()
+        with wattline.ExecutionTelemetry(lambda summary: logged.set(), 1e6):
+            print(signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM}))
+            logged.wait()
+            os.kill(os.getpid(), signal.SIGTERM)
+            print(signal.sigwait({signal.SIGTERM}) == signal.SIGTERM)
+    """
+    assert output_of(source) == "set()\nTrue\n"

@@ -104,12 +104,21 @@ using IfInteger =
 template <typename Number>
 using IfReal = std::enable_if_t<std::is_floating_point_v<Number>, int>;
 
+// C's integers are signed, and such a number, often a hash or an address, would turn negative.
+template <typename Integer>
+constexpr bool is_above_int64(Integer value) {
+  return std::is_unsigned_v<Integer> && static_cast<std::int64_t>(value) < 0;
+}
+
 // Gives text as C takes it, valid while both this and the text live. Null stays null.
 class CTexts {
  public:
   const char* operator()(Text text) {
     if (!compiled_in || text.is_terminated()) return text.data();
     return copies_.emplace_front(text.view()).c_str();
+  }
+  const char* digits_of(std::uint64_t number) {
+    return copies_.emplace_front(std::to_string(number)).c_str();
   }
 
  private:
@@ -173,11 +182,17 @@ inline const char* level_name(Level level) {
 WATTLINE_HOT bool is_on() { return wattline_is_on(); }
 
 // Such as {"stage", "decode"} or, with a label for display, {"rank", 7, "worker-east"}.
+// An integer above INT64_MAX becomes the string of its digits, here and in a Property.
 class Dimension {
  public:
   template <typename Integer, detail::IfInteger<Integer> = 0>
   WATTLINE_SETUP Dimension(Text name, Integer value, Text label = {})
-      : name_(name.view()), integer_(static_cast<std::int64_t>(value)), label_(label.view()) {}
+      : name_(name.view()), integer_(static_cast<std::int64_t>(value)), label_(label.view()) {
+    if constexpr (compiled_in) {
+      is_text_ = detail::is_above_int64(value);
+      if (is_text_) text_ = detail::TextCopy(std::to_string(static_cast<std::uint64_t>(value)));
+    }
+  }
   WATTLINE_SETUP Dimension(Text name, Text value, Text label = {})
       : name_(name.view()), is_text_(true), text_(value.view()), label_(label.view()) {}
 
@@ -234,7 +249,9 @@ class Property {
  public:
   template <typename Integer, detail::IfInteger<Integer> = 0>
   constexpr Property(Text name, Integer value)
-      : name_(name), type_(WATTLINE_INTEGER), integer_(static_cast<std::int64_t>(value)) {}
+      : name_(name),
+        type_(detail::is_above_int64(value) ? WATTLINE_TEXT : WATTLINE_INTEGER),
+        integer_(static_cast<std::int64_t>(value)) {}
   template <typename Real, detail::IfReal<Real> = 0>
   constexpr Property(Text name, Real value)
       : name_(name), type_(WATTLINE_REAL), real_(static_cast<double>(value)) {}
@@ -245,7 +262,10 @@ class Property {
   constexpr Property(Text name, Text value) : name_(name), type_(WATTLINE_TEXT), text_(value) {}
 
   [[nodiscard]] wattline_property to_c(detail::CTexts& texts) const {
-    return {sizeof(wattline_property), type_, texts(name_), integer_, real_, texts(text_)};
+    const bool is_digits = type_ == WATTLINE_TEXT && integer_ != 0;
+    const char* text =
+        is_digits ? texts.digits_of(static_cast<std::uint64_t>(integer_)) : texts(text_);
+    return {sizeof(wattline_property), type_, texts(name_), integer_, real_, text};
   }
 
  private:

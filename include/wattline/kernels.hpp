@@ -150,6 +150,10 @@ class Kernel : public detail::Handle<wattline_kernel> {
   WATTLINE_HOT void record(std::int64_t duration_ns, bool success = true) const {
     wattline_kernel_record(c_handle(), duration_ns, success);
   }
+  template <typename Real, detail::IfReal<Real> = 0>
+  WATTLINE_HOT void record(Real duration_ns, bool success = true) const {
+    record(std::chrono::duration<Real, std::nano>(duration_ns), success);
+  }
   template <typename Count, typename Period>
   WATTLINE_HOT void record(std::chrono::duration<Count, Period> duration,
                            bool success = true) const {

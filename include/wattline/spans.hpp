@@ -75,7 +75,9 @@ struct NoProperties {};
 
 // `known` belongs to one place in the source. Threads that race to fill it write the same number.
 // The acquire pairs with the release, so that whoever sees a number sees its name.
-template <std::size_t Size>
+// `First` is the text's first character, so that a text that could differ the next time, and would
+// then get this one's number, does not compile.
+template <char First, std::size_t Size>
 WATTLINE_HOT Span span_at(std::uint32_t* known, const char (&text)[Size]) {
   if (!is_on()) return {};
   wattline_name name{__atomic_load_n(known, __ATOMIC_ACQUIRE)};
@@ -85,9 +87,6 @@ WATTLINE_HOT Span span_at(std::uint32_t* known, const char (&text)[Size]) {
   }
   return span(Name(name));
 }
-// A buffer could hold another name the next time.
-template <std::size_t Size>
-Span span_at(std::uint32_t* known, char (&text)[Size]) = delete;
 
 inline std::uint64_t this_thread_as_task() {
   static thread_local const char anchor = 0;
@@ -207,12 +206,14 @@ WATTLINE_SETUP Track device(Text name, std::uint32_t index = 0, Text uuid = {},
 #define WATTLINE_JOIN(a, b) WATTLINE_JOIN_NOW(a, b)
 
 // A span to the end of the scope, named by a literal or `__func__`, which is looked up once.
-#define WATTLINE_SPAN(name)                                                                        \
-  const ::wattline::Span WATTLINE_JOIN(wattline_span_at_, __LINE__) = ::wattline::detail::span_at( \
-      [] {                                                                                         \
-        static ::std::uint32_t wattline_known_name;                                                \
-        return &wattline_known_name;                                                               \
-      }(),                                                                                         \
-      name)
+// For a name that is not a constant, use `wattline::span`.
+#define WATTLINE_SPAN(name)                                           \
+  const ::wattline::Span WATTLINE_JOIN(wattline_span_at_, __LINE__) = \
+      ::wattline::detail::span_at<(name)[0]>(                         \
+          [] {                                                        \
+            static ::std::uint32_t wattline_known_name;               \
+            return &wattline_known_name;                              \
+          }(),                                                        \
+          name)
 
 #endif

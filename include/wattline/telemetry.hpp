@@ -231,6 +231,10 @@ class ExecutionTelemetry {
     return Status(wattline_telemetry_record_timing(handle_, detail::CTexts()(operation),
                                                    duration_ns, success));
   }
+  template <typename Real, detail::IfReal<Real> = 0>
+  Status record_timing(Text operation, Real duration_ns, bool success = true) const {
+    return record_timing(operation, std::chrono::duration<Real, std::nano>(duration_ns), success);
+  }
   template <typename Count, typename Period>
   Status record_timing(Text operation, std::chrono::duration<Count, Period> duration,
                        bool success = true) const {

@@ -47,10 +47,11 @@ class RecorderOptions {
   }
   RecorderOptions(const RecorderOptions&) = delete;
 
-  uint64_t start() const {
+  // Sets `owner._handle` itself: a signal's handler may raise before Python stores a result.
+  void start(nb::handle owner) const {
     wattline_recorder recorder{};
     check(without_gil([&] { return wattline_recorder_start(&options_, &recorder); }));
-    return recorder.id;
+    owner.attr("_handle") = recorder.id;
   }
 
  private:
@@ -93,7 +94,7 @@ void bind_base(nb::module_& module) {
   nb::class_<RecorderOptions>(module, "RecorderOptions")
       .def(nb::init<nb::handle, nb::handle, nb::handle, nb::handle, nb::handle>(), arg("path"),
            arg("level"), arg("dimensions"), arg("sysfs_root"), arg("sensor_interval_ns"))
-      .def("start", &RecorderOptions::start);
+      .def("start", &RecorderOptions::start, arg("owner"));
   module.def("recorder_path", recorder_path, nb::arg("recorder"));
   module.def(
       "stop_recorder",

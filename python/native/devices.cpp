@@ -1,7 +1,6 @@
 // Gives tuples, from which _devices.py and _energy.py make their values. Enumerations are numbers.
 #include "wattline/c/devices.h"
 
-#include <algorithm>
 #include <cmath>
 #include <memory>
 #include <optional>
@@ -75,11 +74,12 @@ nb::object reading_text(int type, nb::handle name, nb::handle value, nb::handle 
   return from_owned_text(wattline_sensor_reading_text(&reading));
 }
 
-// Never 0, which in C asks for the default. The library refuses one that is too long.
-int64_t to_period_ns(nb::handle seconds, const char* argument) {
+// The library checks these too, but its message cannot name Python's argument.
+int64_t to_period_ns(nb::handle seconds, const char* argument, double least, double most,
+                     const char* range) {
   const double number = to_real(seconds, argument);
-  if (number < 1e-9) fail(PyExc_ValueError, "%s must be above zero", argument);
-  return std::llround(std::min(number, 1e9) * 1e9);
+  if (number < least || number > most) fail(PyExc_ValueError, "%s must be %s", argument, range);
+  return std::llround(number * 1e9);
 }
 
 std::optional<nb::bytes> to_root(nb::handle sysfs_root) {
@@ -87,15 +87,16 @@ std::optional<nb::bytes> to_root(nb::handle sysfs_root) {
   return to_path(sysfs_root, "sysfs_root");
 }
 
-uint64_t create_device_monitor(nb::handle interval, nb::handle sysfs_root) {
+// These two set `owner._handle`: a signal's handler may raise before Python stores a result.
+void create_device_monitor(nb::handle owner, nb::handle interval, nb::handle sysfs_root) {
   const auto root = to_root(sysfs_root);
   const wattline_device_monitor_options options{
       .size = sizeof options,
       .sysfs_root = root ? root->c_str() : nullptr,
-      .interval_ns = to_period_ns(interval, "interval_s")};
+      .interval_ns = to_period_ns(interval, "interval_s", 0.01, 10, "from 0.01 to 10")};
   wattline_device_monitor monitor{};
   check(without_gil([&] { return wattline_device_monitor_create(&options, &monitor); }));
-  return monitor.id;
+  owner.attr("_handle") = monitor.id;
 }
 
 nb::tuple read_devices(uint64_t monitor) {
@@ -107,8 +108,8 @@ nb::tuple read_devices(uint64_t monitor) {
                         tuple_from(found->notes, found->note_count, from_text));
 }
 
-uint64_t create_energy_monitor(const nb::tuple& devices, nb::handle timeout,
-                               nb::handle sysfs_root) {
+void create_energy_monitor(nb::handle owner, const nb::tuple& devices, nb::handle timeout,
+                           nb::handle sysfs_root) {
   std::vector<const char*> names;
   for (const nb::handle name : devices) names.push_back(to_text(name, "an item of devices"));
   const auto root = to_root(sysfs_root);
@@ -117,10 +118,11 @@ uint64_t create_energy_monitor(const nb::tuple& devices, nb::handle timeout,
       .devices = names.data(),
       .device_count = names.size(),
       .sysfs_root = root ? root->c_str() : nullptr,
-      .synchronize_timeout_ns = to_period_ns(timeout, "synchronize_timeout_s")};
+      .synchronize_timeout_ns = to_period_ns(timeout, "synchronize_timeout_s", 1e-9, 86'400,
+                                             "above zero, and at most a day")};
   wattline_energy_monitor monitor{};
   check(without_gil([&] { return wattline_energy_monitor_create(&options, &monitor); }));
-  return monitor.id;
+  owner.attr("_handle") = monitor.id;
 }
 
 // `waited` is None to wait for CUDA, or else whether Python's own wait succeeded. That runs before
@@ -167,14 +169,15 @@ void bind_devices(nb::module_& module) {
   module.def("reading_text", reading_text, arg("sensor_type"), arg("name"), arg("value"),
              arg("unit"), arg("quality"));
 
-  module.def("create_device_monitor", create_device_monitor, arg("interval_s"), arg("sysfs_root"));
+  module.def("create_device_monitor", create_device_monitor, arg("owner"), arg("interval_s"),
+             arg("sysfs_root"));
   module.def("read_devices", read_devices, arg("monitor"));
   module.def(
       "destroy_device_monitor",
       [](uint64_t id) { without_gil([&] { return wattline_device_monitor_destroy({id}); }); },
       arg("monitor"));
 
-  module.def("create_energy_monitor", create_energy_monitor, arg("devices"),
+  module.def("create_energy_monitor", create_energy_monitor, arg("owner"), arg("devices"),
              arg("synchronize_timeout_s"), arg("sysfs_root"));
   module.def("begin_window", begin_window, arg("monitor"), arg("name"), arg("waited"),
              arg("restart"));

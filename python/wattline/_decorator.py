@@ -3,12 +3,23 @@
 import functools
 import inspect
 import sys
+import types
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import AbstractContextManager
 from typing import Any
 
 Function = Callable[..., Any]
 Block = AbstractContextManager[object]
+
+
+class _Unbound(functools.partial[Any]):
+    """A function that gets no `self` as a class's attribute. `inspect` sees through a partial."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> "_Unbound":
+        return self
+
+    def __reduce__(self) -> Any:
+        return vars(self)["__qualname__"]
 
 
 def name_of(function: Function) -> str:
@@ -29,11 +40,27 @@ def decorate(block: Block, function: Any) -> Any:
         wrapper = _around_coroutine(block, function)
     elif inspect.isgeneratorfunction(body):
         wrapper = _around_generator(block, function)
+        if _can_be_awaited(body):
+            wrapper = types.coroutine(wrapper)
     elif inspect.isasyncgenfunction(body):
         wrapper = _around_async_generator(block, function)
     else:
         wrapper = _around_call(block, function)
+
+    is_bound = isinstance(function, functools.partial | types.MethodType)
+    if is_bound or not hasattr(type(function), "__get__"):
+        wrapper = functools.update_wrapper(_Unbound(wrapper), wrapper)
+    # Such as `cache_clear`, which `update_wrapper` leaves behind because it is the type's.
+    for name in dir(type(function)):
+        if not name.startswith("_") and inspect.isroutine(getattr(type(function), name, None)):
+            vars(wrapper)[name] = getattr(function, name)
     return functools.update_wrapper(wrapper, function)
+
+
+def _can_be_awaited(generator_function: Any) -> bool:
+    while isinstance(generator_function, functools.partial):
+        generator_function = generator_function.func
+    return bool(generator_function.__code__.co_flags & inspect.CO_ITERABLE_COROUTINE)
 
 
 def _around_call(block: Block, function: Function) -> Function:

@@ -168,8 +168,8 @@ class DeviceMonitor(Monitor):
     """Polls every sensor at an interval, and so sees Xid events and links that go down."""
 
     def __init__(self, *, interval_s: float = 1.0, sysfs_root: FilePath | None = None) -> None:
-        handle = _native.create_device_monitor(interval_s, sysfs_root)
-        super().__init__(handle, _native.destroy_device_monitor)
+        super().__init__(_native.destroy_device_monitor)
+        _native.create_device_monitor(self, interval_s, sysfs_root)
 
     def read(self) -> list[DeviceSnapshot]:
         """The latest readings, at the quality that their age leaves. Never waits for a driver."""

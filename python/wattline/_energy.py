@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -82,8 +83,8 @@ class EnergyMonitor(Monitor):
             raise ValueError("devices must not be empty")
         self._synchronize = checked(synchronize)
         self._failure: tuple[str, ...] = ()
-        handle = _native.create_energy_monitor(names, synchronize_timeout_s, sysfs_root)
-        super().__init__(handle, _native.destroy_energy_monitor)
+        super().__init__(_native.destroy_energy_monitor)
+        _native.create_energy_monitor(self, names, synchronize_timeout_s, sysfs_root)
 
     def begin_window(
         self, name: str, *, synchronize: Synchronize | None = None, restart: bool = False
@@ -139,10 +140,17 @@ class EnergyWindow:
 
     def __enter__(self) -> EnergyWindow:
         self._result = None
-        self._monitor.begin_window(self._name, synchronize=self._synchronize)
+        self._process = os.getpid()
+        try:
+            self._monitor.begin_window(self._name, synchronize=self._synchronize)
+        except (KeyboardInterrupt, SystemExit):
+            self._cancel()  # It may have begun, and no `__exit__` follows.
+            raise
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *error: object) -> None:
+        if os.getpid() != self._process:
+            return
         # Ctrl-C does not wait for the GPU, and no refusal hides the block's own exception.
         is_interrupted = kind is not None and not issubclass(kind, Exception)
         try:
@@ -152,9 +160,12 @@ class EnergyWindow:
             if kind is None:
                 raise
         except BaseException:
-            with contextlib.suppress(ValueError):
-                self._monitor.cancel_window(self._name)
+            self._cancel()
             raise
+
+    def _cancel(self) -> None:
+        with contextlib.suppress(ValueError):
+            self._monitor.cancel_window(self._name)
 
 
 def checked(synchronize: Synchronize) -> Synchronize:

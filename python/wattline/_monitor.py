@@ -7,11 +7,10 @@ Self = TypeVar("Self", bound="Monitor")
 
 
 class Monitor:
-    _handle = 0
+    _handle = 0  # Set by the native function that creates the monitor.
 
-    def __init__(self, handle: int, destroy: Callable[[int], None]) -> None:
+    def __init__(self, destroy: Callable[[int], None]) -> None:
         self._destroy = destroy
-        self._handle = handle
 
     def close(self) -> None:
         """Stops its threads. May be repeated."""

@@ -40,18 +40,27 @@ class Recorder:
 
     def start(self) -> Recorder:
         """Begins a new recording. Raises ValueError while this process has one."""
-        self._handle = self._options.start()
-        # The library's own handler does not run when Ctrl-C ends the interpreter.
-        atexit.register(self.stop)
-        self._path = os.fsdecode(_native.recorder_path(self._handle))
+        before = self._handle
+        try:
+            self._options.start(self)
+            # The library's own handler does not run when Ctrl-C ends the interpreter.
+            atexit.register(self.stop)
+            self._path = os.fsdecode(_native.recorder_path(self._handle))
+        except BaseException:
+            # After Ctrl-C, no `__exit__` follows, and the caller may have no name for this object.
+            if self._handle != before:
+                self.stop()
+            raise
         return self
 
     def stop(self) -> None:
         """Completes the file. Does nothing if it is not recording, or in a forked child."""
         handle, self._handle = self._handle, 0
         if handle:
-            atexit.unregister(self.stop)
-            _native.stop_recorder(handle)
+            try:
+                _native.stop_recorder(handle)
+            finally:
+                atexit.unregister(self.stop)
 
     def __enter__(self) -> Recorder:
         return self.start()

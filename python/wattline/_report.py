@@ -117,6 +117,8 @@ def _add_columns(table: list[Record], dimensions: list[str]) -> None:
     """A dimension with the name of a column, such as `count`, becomes `dimension_count`."""
     rows = [row for row in table if "dimensions" in row]
     for name in dimensions:
-        is_taken = any(name in row for row in rows)
+        key = name
+        while any(key in row for row in rows) or (key != name and key in dimensions):
+            key = f"dimension_{key}"
         for row in rows:
-            row[f"dimension_{name}" if is_taken else name] = row["dimensions"].get(name)
+            row[key] = row["dimensions"].get(name)

@@ -4,6 +4,7 @@ collector then sees it, and the interpreter's end finds only an ordinary daemon 
 import atexit
 import contextlib
 import os
+import signal
 import threading
 import time
 import weakref
@@ -63,9 +64,9 @@ class ExecutionTelemetry(_native.Telemetry):
         _open[id(self)] = reference = weakref.ref(self)
         if interval_s is not None:
             arguments = (reference, self._running, interval_s)
-            threading.Thread(
-                target=_repeat, args=arguments, name="wattline-log", daemon=True
-            ).start()
+            _start_without_signals(
+                threading.Thread(target=_repeat, args=arguments, name="wattline-log", daemon=True)
+            )
 
     def recent_events(self, count: int = 100) -> list[TelemetryEvent]:
         """The newest events, oldest first."""
@@ -150,6 +151,17 @@ def _seconds_in(interval_ns: float) -> float:
     if not _SHORTEST_INTERVAL_NS <= interval_ns < 2**63:
         raise ValueError("reporting_interval_ns must be from 1e6, which is 1 ms, to 2**63")
     return min(float(interval_ns) / 1e9, threading.TIMEOUT_MAX / 2)
+
+
+def _start_without_signals(thread: threading.Thread) -> None:
+    """Or it would get those that the program blocks in order to wait for them."""
+    faults = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - faults)
+        thread.start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _repeat(

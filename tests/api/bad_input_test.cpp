@@ -43,6 +43,18 @@ TEST_F(BadInput, ReadingANullHandleGivesNothingAndAReason) {
   EXPECT_EQ(wattline::Kernel().reset(), wattline::KernelMetrics::empty(""));
 }
 
+TEST_F(BadInput, AnIntegerAboveInt64KeepsItsDigits) {
+  wattline::counter(own("hashed"), {{"above", UINT64_MAX}}).add();
+  EXPECT_PRED2(has, wattline::prometheus_text(), "{above=\"18446744073709551615\"} 1");
+  EXPECT_EQ(wattline::Dimension("fits", std::uint64_t{INT64_MAX}).to_c().text, nullptr);
+  EXPECT_EQ(wattline::Dimension("negative", -1).to_c().text, nullptr);
+
+  wattline::detail::CTexts texts;
+  const wattline_property property = wattline::Property("above", UINT64_MAX).to_c(texts);
+  EXPECT_EQ(property.type, WATTLINE_TEXT);
+  EXPECT_STREQ(property.text, "18446744073709551615");
+}
+
 TEST_F(BadInput, NegativeAndNonFiniteValuesAreCountedAndLeftOut) {
   const auto counter = wattline::counter(own("counter"));
   const auto gauge = wattline::gauge(own("gauge"));
@@ -65,8 +77,10 @@ TEST_F(BadInput, NegativeAndNonFiniteValuesAreCountedAndLeftOut) {
     counter.add(amount);
     timer.record(amount);
     timer.record(std::chrono::duration<double>(amount));
+    kernel.record(amount);
     kernel.energy(amount);
-    EXPECT_EQ(new_losses(), invalid_calls(4)) << amount;
+    EXPECT_FALSE(wattline::ExecutionTelemetry().record_timing("operation", amount));
+    EXPECT_EQ(new_losses(), invalid_calls(6)) << amount;
   }
   gauge.set(std::nan(""));
   gauge.add(HUGE_VAL);

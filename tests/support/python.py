@@ -7,6 +7,21 @@ from pathlib import Path
 from support.wattline import Recording, by_name, report, script
 
 PREAMBLE = "import os, sys, time\nimport wattline\n"
+# Raises where the handler of a Ctrl-C during that native function would: as it returns.
+INTERRUPT = """
+def interrupt(name, action):
+    owner = wattline._native.RecorderOptions if name == "start" else wattline._native
+    native = getattr(owner, name)
+    def interrupted(*arguments):
+        native(*arguments)
+        raise KeyboardInterrupt
+    setattr(owner, name, interrupted)
+    try:
+        action()
+        sys.exit("not interrupted")
+    except KeyboardInterrupt:
+        setattr(owner, name, native)
+"""
 
 
 def run_python(source, preamble="", status=0):
