@@ -8,7 +8,7 @@
 #include "channel/ring_writer.h"
 #include "channel/writer.h"
 #include "collector/collector.h"
-#include "formats/perfetto/recording_file.h"
+#include "collector/recording_file.h"
 
 namespace {
 
@@ -91,7 +91,7 @@ class TrainingLoop {
 
 void measure(const char* path) {
   Session session(sessions_folder(), {Clock::calibrate(), Level::kernel});
-  perfetto::RecordingFile file(path, perfetto::RecordingFile::IfExists::replace);
+  collector::RecordingFile file(path, collector::RecordingFile::IfExists::replace);
   collector::Collector collector(session, {}, {}, [&](auto packets) { file.append(packets); });
   Writer writer(session.folder(), Level::kernel, "bench", {});
   TrainingLoop loop(writer);

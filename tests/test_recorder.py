@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.hosts import PREAMBLE, alone, either, under_run
-from support.wattline import COMMAND, by_name, losses, notes, report, script
+from support.wattline import BUILD, COMMAND, by_name, losses, notes, report, script
 
 hosts = pytest.mark.parametrize("host", ["alone", "under run"])
 
@@ -212,12 +212,13 @@ def test_forks_are_recorded_and_leave_the_file_to_their_parent(host):
     assert losses(result) == {}
 
 
-def test_a_fork_can_have_a_recorder_of_its_own_and_is_switched_off_if_it_outlives():
-    alone("""
+@hosts
+def test_a_fork_that_outlives_the_recorder_is_switched_off_and_can_start_its_own(host):
+    source = """
         reading, writing = os.pipe()
         with w.Recorder("parent.pftrace"):
             if os.fork() == 0:
-                with w.Recorder("child.pftrace"), w.span("child"):
+                with w.span("child"):
                     pass
                 os.write(writing, b"!")
                 while w.level() != "off":
@@ -227,11 +228,143 @@ def test_a_fork_can_have_a_recorder_of_its_own_and_is_switched_off_if_it_outlive
                 os._exit(0)
             os.read(reading, 1)
         assert os.wait()[1] == 0
-    """)
-    assert counts("parent.pftrace") == counts("child.pftrace") == {"child": 1}
+    """
+    alone(source) if host == "alone" else under_run(source, options=["--level", "off"])
+    assert counts("parent.pftrace") == {"child": 1}
     assert "processes_outlived_command" in notes(report("parent.pftrace"))
     assert counts("later.pftrace") == {"later": 1}
     assert by_name(report("later.pftrace")["metrics"], "value") == {"grown": 1}
+
+
+@hosts
+def test_a_forks_own_recorder_outlasts_its_parents(host):
+    either(
+        """
+        started, stopped = os.pipe(), os.pipe()
+        with w.Recorder("parent.pftrace"):
+            if (child := os.fork()) == 0:
+                with w.Recorder("child.pftrace", level="basic"):
+                    if os.fork() == 0:
+                        with w.span("grandchild"):
+                            pass
+                        os._exit(0)
+                    os.wait()
+                    os.write(started[1], b"!")
+                    os.read(stopped[0], 1)
+                    with w.span("afterwards"):
+                        pass
+            else:
+                os.read(started[0], 1)
+        if child:
+            os.write(stopped[1], b"!")
+            assert os.wait()[1] == 0
+        """,
+        host,
+    )
+    assert counts("child.pftrace") == {"grandchild": 1, "afterwards": 1}
+    if host == "alone":
+        assert "nested_recorder" in notes(report("parent.pftrace"))
+    else:
+        assert counts("parent.pftrace") == {"grandchild": 1}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "expected"),
+    [
+        ("fork", {"main": 1, "logged": 1, "before": 2, "in child": 1}),
+        ("pthread_exit", {"main": 1}),
+    ],
+)
+def test_the_programs_own_fork_handlers_and_pthread_exit_hang_nothing(scenario, expected):
+    command = [BUILD / "tests/api/api_loads_late", BUILD / "lib/libwattline.so", scenario]
+    subprocess.run(command, env=os.environ | {"WATTLINE_OUTPUT": "own"}, check=True, timeout=60)
+    assert (counts("own"), losses(report("own"))) == (expected, {})
+
+
+def test_a_daemon_records_after_the_parent_that_had_a_recorder_has_gone():
+    printed = alone("""
+        parent = os.getpid()
+        w.Recorder("parent.pftrace").start()
+        if os.fork() != 0:
+            os._exit(0)
+        while os.getppid() == parent:
+            time.sleep(0.01)
+        with w.Recorder("daemon.pftrace"), w.span("x"):
+            pass
+        print(w.level())
+    """)
+    assert (printed, counts("daemon.pftrace")) == ("off\n", {"x": 1})
+
+
+def test_the_programs_own_files_are_safe_when_it_closes_ours():
+    printed = alone("""
+        recorder = w.Recorder("own.pftrace").start()
+        os.closerange(3, 1000)
+        files = [open(f"mine-{each}", "w") for each in range(64)]
+        try:
+            recorder.stop()
+        except OSError as error:
+            print(error.errno)
+        for file in files:
+            file.write("mine")
+            file.close()
+    """)
+    assert printed == "9\n"
+    assert {path.read_text() for path in Path().glob("mine-*")} == {"mine"}
+
+
+def test_closed_standard_streams_stay_closed():
+    alone("""
+        os.close(0)
+        os.close(1)
+        with w.Recorder("own.pftrace"), w.span("x"):
+            assert ctypes.CDLL(None).write(1, b"text", 4) == -1
+    """)
+    assert counts("own.pftrace") == {"x": 1}
+
+
+def test_a_pipe_that_is_not_read_fails_and_holds_up_no_run():
+    recorded = under_run("""
+        os.mkfifo("pipe")
+        reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            with w.Recorder("pipe"):
+                for _ in range(100):
+                    w.event("noise", "noise", {key: os.urandom(500).hex() for key in "ab"})
+        except OSError as error:
+            print(error.errno)
+    """)
+    assert (recorded.stdout, by_name(recorded.report["marks"], "count")) == (
+        "110\n",
+        {"noise": 100},
+    )
+
+
+def test_memory_that_was_freed_at_level_off_is_not_in_the_next_recording():
+    alone("""
+        gemm = w.kernel("gemm")
+        for _ in range(3):
+            with w.Recorder("own.pftrace"):
+                gemm.allocated(1000)
+            gemm.freed(1000)
+    """)
+    assert by_name(report("own.pftrace")["kernels"], "peak_memory_bytes") == {"gemm": 1000}
+
+
+def test_a_metric_may_not_contradict_the_recorders_dimension_and_steps_survive_a_flood():
+    printed = alone("""
+        with w.Recorder("own.pftrace", dimensions={"rank": 7}):
+            try:
+                w.counter("sent", {"rank": 8})
+            except ValueError as error:
+                print(error)
+            for each in range(17_000):
+                w.span(str(each))
+            with w.step():
+                pass
+    """)
+    assert "inherited with the value 7" in printed
+    assert counts("own.pftrace") == {"step": 1}
 
 
 @hosts
@@ -355,7 +488,9 @@ def test_a_bad_variable_is_refused_with_its_cause(variable, value, message):
         except (ValueError, OSError) as error:
             print(error, w.level())
     """
+    Path("own.pftrace").write_text("earlier")
     printed = alone(source, {variable: value})
+    assert Path("own.pftrace").read_text() == "earlier"
     assert message in printed
     assert printed.endswith(" off\n")
 

@@ -113,6 +113,18 @@ def test_opencl_is_seen_if_it_starts_after_the_first_recorder():
     assert kernels("second.pftrace") == {"twice": 2}
 
 
+def test_a_queue_that_was_made_below_level_kernel_is_explained():
+    source = """
+        with w.Recorder("first.pftrace", level="basic"):
+            set_up()
+        with w.Recorder("own.pftrace"):
+            launch(2)
+    """
+    alone(source, preamble=OPENCL)
+    result = report("own.pftrace")
+    assert (notes(result), losses(result)) == (["opencl_partial"], {"invalid_timestamps": 2})
+
+
 def test_opencl_that_started_earlier_is_named_as_the_reason_for_no_work():
     alone('set_up()\nwith w.Recorder("own.pftrace"): launch().wait()', preamble=OPENCL)
     [note] = report("own.pftrace")["sources"][0]["notes"]

@@ -43,7 +43,7 @@ std::vector<Struct> read_array(const Struct* first, std::size_t count, std::size
 
 }  // namespace
 
-wattline_status call(const std::function<void()>& body) noexcept {
+wattline_status call_function(const std::function<void()>& body) noexcept {
   wattline_status status = WATTLINE_OK;
   probe::guarded([&] {
     try {
@@ -65,7 +65,7 @@ wattline_status call(const std::function<void()>& body) noexcept {
   return status;
 }
 
-char* call_for_text(const std::function<std::string()>& body) noexcept {
+char* call_function_for_text(const std::function<std::string()>& body) noexcept {
   char* text = nullptr;
   call([&] {
     text = strdup(body().c_str());

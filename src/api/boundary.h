@@ -31,10 +31,18 @@ class Refusal : public Error {
 
 // Runs the body of a function, and turns what it throws into a status and this thread's last error.
 // An Error is an invalid argument. The host sees no changed errno and no cancellation point.
-wattline_status call(const std::function<void()>& body) noexcept;
+wattline_status call_function(const std::function<void()>& body) noexcept;
+template <typename Body>
+wattline_status call(const Body& body) noexcept {
+  return call_function(std::cref(body));  // A reference takes no allocation, which could throw.
+}
 
 // The same for a function that returns text for `wattline_free`.
-char* call_for_text(const std::function<std::string()>& body) noexcept;
+char* call_function_for_text(const std::function<std::string()>& body) noexcept;
+template <typename Body>
+char* call_for_text(const Body& body) noexcept {
+  return call_function_for_text(std::cref(body));
+}
 
 // Counts a loss of this process, at any level.
 void count(Loss kind, std::uint64_t count = 1) noexcept;

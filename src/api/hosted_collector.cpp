@@ -56,7 +56,8 @@ bool HostedCollector::is_left_running(const probe::Process& process) {
 }
 
 void HostedCollector::set_session(const std::string& folder) {
-  process_.change_levels([&](probe::Levels&) {
+  process_.change_levels([&](probe::Levels& levels) {
+    levels.inherited = Level::off;
     probe::lineage().session_folder = folder;
     process_.writer().header().is_read = folder.empty() ? 0 : 1;
     // Without the thread, GPU records still reach the channel at each wait and at exit.

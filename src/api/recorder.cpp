@@ -6,6 +6,7 @@
 #include "analysis/moment.h"
 #include "api/boundary.h"
 #include "api/recording.h"
+#include "channel/system.h"
 #include "collector/settings.h"
 
 using namespace wattline;
@@ -15,7 +16,8 @@ namespace {
 
 // Guarded by the set-up lock. In a fork they are the parent's, and are left as they are.
 constinit Recording* running = nullptr;
-constinit const probe::Process* taken_by = nullptr;  // Also while it starts and stops.
+constinit const probe::Process* taken_by = nullptr;            // Also while it starts and stops.
+constinit std::vector<std::uint64_t>* of_ancestors = nullptr;  // Those that `running` has been.
 constinit bool stops_at_exit = false;
 
 std::optional<std::string> setting(const char* given, const char* variable) {
@@ -62,6 +64,7 @@ void stop_recording(std::uint64_t id) {
   std::unique_ptr<Recording> own;
   {
     const std::lock_guard lock(probe::setup_mutex());
+    if (of_ancestors && std::ranges::count(*of_ancestors, id) > 0) return;
     if (&running_recording(id).process() != probe::Process::current()) return;
     own.reset(std::exchange(running, nullptr));
   }
@@ -69,11 +72,19 @@ void stop_recording(std::uint64_t id) {
   own->stop();
 }
 
+// Another thread may be in the middle of a start or a stop.
 void stop_at_exit() {
-  std::unique_lock lock(probe::setup_mutex());
-  const std::uint64_t id = running ? running->id() : 0;
-  lock.unlock();
-  if (id != 0) call([&] { stop_recording(id); });
+  call([] {
+    const probe::Process* process = probe::Process::current();
+    for (int waits = 0; process && waits < 1'000; ++waits) {
+      std::unique_lock lock(probe::setup_mutex());
+      if (taken_by != process) return;
+      const std::uint64_t id = running && &running->process() == process ? running->id() : 0;
+      lock.unlock();
+      if (id != 0) return stop_recording(id);
+      channel::sleep_for(10 * millisecond);
+    }
+  });
 }
 
 std::uint64_t start_recording(const Recording::Settings& settings) {
@@ -90,7 +101,10 @@ std::uint64_t start_recording(const Recording::Settings& settings) {
   auto* started = new Recording(process, settings);
   turn.is_kept = true;
   const std::lock_guard lock(probe::setup_mutex());
-  running = started;
+  if (const Recording* parents = std::exchange(running, started)) {
+    if (!of_ancestors) of_ancestors = new std::vector<std::uint64_t>;
+    of_ancestors->push_back(parents->id());
+  }
   return started->id();
 }
 

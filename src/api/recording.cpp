@@ -37,14 +37,14 @@ constinit const std::string* own_library = nullptr;
 }  // namespace
 
 Recording::Recording(probe::Process& process, const Settings& settings)
-    : process_(process),
-      id_(channel::random_number() | 1),
-      file_(collector::open_recording(settings.output, settings.dimensions, getpid())),
-      path_(std::filesystem::absolute(file_->path())) {
-  if (file_->error() != 0) refuse_file(file_->error());
+    : process_(process), id_(channel::random_number() | 1) {
+  if (HostedCollector::is_left_running(process_)) {
+    throw Refusal(WATTLINE_TIMED_OUT, "the last recording is still being written", ETIMEDOUT);
+  }
+  catch_up();
   process_.change_levels([&](probe::Levels& levels) {
     levels_before_ = levels;
-    levels.floor = std::max(levels.floor, settings.level);
+    levels.floor = settings.level;
     recording_before_ = std::exchange(probe::lineage().recording, id_);
   });
   try {
@@ -59,16 +59,19 @@ void Recording::start(const Settings& settings) {
   probe::set_process_dimensions(
       with_defaults(settings.dimensions, dimensions_of(job_identity(std::getenv))));
   process_.instruments().begin_recording();
+  // Before the file is emptied, in case this is refused.
+  if (!has_collector()) hosted_.emplace(process_, settings.sensors);
+  file_ = collector::open_recording(settings.output, settings.dimensions, getpid());
+  path_ = std::filesystem::absolute(file_->path());
+  if (file_->error() != 0) refuse_file(file_->error());
+
   const channel::Request request{.is_start = true,
                                  .path = path_,
                                  .dimensions = settings.dimensions,
                                  .command = channel::command_line()};
-  if (HostedCollector::is_left_running(process_)) {
-    throw Refusal(WATTLINE_TIMED_OUT, "the last recording is still being written", ETIMEDOUT);
-  }
-  std::optional<int> answer = has_collector() ? ask(request) : std::nullopt;
+  std::optional<int> answer = hosted_ ? std::nullopt : ask(request);
   if (!answer) {
-    hosted_.emplace(process_, settings.sensors);
+    if (!hosted_) hosted_.emplace(process_, settings.sensors);
     load_into_drivers();
     answer = ask(request);
   }
@@ -114,7 +117,7 @@ void Recording::put_back() {
   probe::set_process_dimensions({});
   process_.change_levels([&](probe::Levels& levels) {
     if (levels.collectors == levels_before_.collectors) levels.chosen = levels_before_.chosen;
-    levels.floor = process_.writer().header().is_read != 0 ? levels_before_.floor : Level::off;
+    levels.floor = Level::off;
     probe::lineage().recording = recording_before_;
   });
 }

@@ -5,7 +5,7 @@
 
 #include "api/hosted_collector.h"
 #include "channel/messages.h"
-#include "formats/perfetto/recording_file.h"
+#include "collector/recording_file.h"
 
 namespace wattline::api {
 
@@ -39,7 +39,7 @@ class Recording {
 
   probe::Process& process_;
   std::uint64_t id_;
-  std::unique_ptr<perfetto::RecordingFile> file_;  // Held, so that no other run replaces it.
+  std::unique_ptr<collector::RecordingFile> file_;  // Held, so that no other run replaces it.
   std::string path_;
   std::optional<HostedCollector> hosted_;
   probe::Levels levels_before_;

@@ -176,7 +176,8 @@ struct Header {
 
   // Written by the collector. The probe's thread sleeps on `doorbell`.
   alignas(cache_line) std::atomic<std::uint8_t> level;
-  std::atomic<std::uint8_t> is_read;  // Whether a collector drains the rings.
+  std::atomic<std::uint8_t> is_read;              // Whether a collector drains the rings.
+  std::atomic<std::uint8_t> recording_has_ended;  // That of its identity. The probe clears it.
   std::atomic<std::uint32_t> doorbell;
   std::atomic<std::uint32_t> answered;  // The number of the last request that it has served,
   std::atomic<std::int32_t> answer;     // and the errno of that, or 0.

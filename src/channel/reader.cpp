@@ -190,12 +190,19 @@ Reader::OwnLevel Reader::own_level() {
           is_valid_interval(changed_at, changed_at) ? changed_at : 0};
 }
 
+void Reader::end_recording() {
+  Header* all = view_.header();
+  if (!all) return;
+  all->recording_has_ended = 1;
+  change_and_wake(all->doorbell);
+}
+
 void Reader::leave() {
   Header* all = view_.header();
   if (!all) return;
-  all->level = static_cast<std::uint8_t>(Level::off);
   all->is_read = 0;
-  change_and_wake(all->doorbell);
+  all->level = static_cast<std::uint8_t>(Level::off);
+  end_recording();
 }
 
 std::uint32_t Reader::last_answered() {

@@ -55,7 +55,9 @@ class Reader {
   };
   OwnLevel own_level();
   void set_level(Level level);
-  // Tells the process that its rings will not be read any more.
+  // These tell the process that the Recorder inside which it was forked has stopped,
+  void end_recording();
+  // and that its rings will not be read any more.
   void leave();
 
   [[nodiscard]] std::uint32_t last_answered();

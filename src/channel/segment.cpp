@@ -28,37 +28,17 @@ std::size_t file_size_limit() {
   return limit.rlim_cur;
 }
 
-// Clear of the low numbers, which a program may assume are its standard streams or are free.
-int open_high(const std::string& path, int flags) {
-  const int first = open(path.c_str(), O_RDWR | O_CLOEXEC | flags, 0600);
-  if (first < 0) fail();
-  const int descriptor = fcntl(first, F_DUPFD_CLOEXEC, 32);
-  const int code = errno;
-  close(first);
-  if (descriptor < 0) fail(code);
-  return descriptor;
-}
-
 }  // namespace
 
-Segment::Segment(std::string path, int descriptor)
-    : path_(std::move(path)), descriptor_(descriptor) {
-  if (descriptor_ < 0) fail();
-  struct stat file{};
-  fstat(descriptor_, &file);
-  inode_ = file.st_ino;
-  device_ = file.st_dev;
+Segment::Segment(std::string path, int flags) : path_(std::move(path)) {
+  if (!file_.open(path_, O_RDWR | flags)) fail();
   map(MAP_SHARED);
 }
 
 void Segment::map(int flags) {
   void* mapping = mmap(nullptr, most_channel_bytes, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE,
-                       descriptor_, 0);
-  if (mapping == MAP_FAILED) {
-    const int code = errno;
-    if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
-    fail(code);
-  }
+                       file_.get(), 0);
+  if (mapping == MAP_FAILED) fail();
   madvise(mapping, most_channel_bytes, MADV_DONTDUMP);
   base_ = static_cast<std::byte*>(mapping);
 }
@@ -72,21 +52,18 @@ std::unique_ptr<Segment> Segment::in_memory() {
 }
 
 std::unique_ptr<Segment> Segment::create(const std::string& path) {
-  const int descriptor = open_high(path, O_CREAT | O_EXCL);
-  std::unique_ptr<Segment> segment(new Segment(path, descriptor));
+  std::unique_ptr<Segment> segment(new Segment(path, O_CREAT | O_EXCL));
   // The mapping keeps this lock even if the program closes every descriptor.
-  if (flock(descriptor, LOCK_EX | LOCK_NB) != 0) fail();
+  if (flock(segment->file_.get(), LOCK_EX | LOCK_NB) != 0) fail();
   return segment;
 }
 
 std::unique_ptr<Segment> Segment::open(const std::string& path) {
-  return std::unique_ptr<Segment>(
-      new Segment(path, ::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)));
+  return std::unique_ptr<Segment>(new Segment(path, O_NOFOLLOW | O_NONBLOCK));
 }
 
 Segment::~Segment() {
   if (base_) munmap(base_, most_channel_bytes);
-  if (descriptor_ >= 0) close(descriptor_);
 }
 
 void Segment::use_memory(std::size_t offset, std::size_t size) {
@@ -103,12 +80,12 @@ void Segment::reserve(std::size_t offset, std::size_t size) {
   if (access(path_.c_str(), F_OK) != 0 && errno == ENOENT) return use_memory(offset, size);
   if (offset + size > file_size_limit()) fail(EFBIG);
   // By path, because the program may have closed our descriptor and reused its number.
-  const int file = open_high(path_, 0);
+  Descriptor file;
+  if (!file.open(path_, O_RDWR)) fail();
   int code = EINTR;
   for (int attempt = 0; code == EINTR && attempt < 8; ++attempt) {
-    code = posix_fallocate(file, static_cast<off_t>(offset), static_cast<off_t>(size));
+    code = posix_fallocate(file.get(), static_cast<off_t>(offset), static_cast<off_t>(size));
   }
-  close(file);
   if (code != 0) fail(code);
   // Spares the hot path its page faults, on kernels that offer this.
   madvise(base_ + offset, size, MADV_POPULATE_WRITE);
@@ -131,19 +108,17 @@ void Segment::disown() {
   [[maybe_unused]] const void* scratch =
       mmap(base_, most_channel_bytes, PROT_READ | PROT_WRITE,
            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
-  struct stat file{};
-  if (fstat(descriptor_, &file) == 0 && file.st_ino == inode_ && file.st_dev == device_) {
-    close(descriptor_);
-  }
-  descriptor_ = -1;
+  file_.close();
 }
 
 std::size_t Segment::reserved_bytes() const {
   struct stat file{};
-  if (fstat(descriptor_, &file) != 0) return 0;
+  if (fstat(file_.get(), &file) != 0) return 0;
   return std::min<std::size_t>(file.st_size, most_channel_bytes);
 }
 
-bool Segment::creator_is_alive() const { return flock(descriptor_, LOCK_SH | LOCK_NB) != 0; }
+bool Segment::creator_is_alive() const {
+  return flock(file_.get(), LOCK_SH | LOCK_NB) != 0 && errno != EBADF;
+}
 
 }  // namespace wattline::channel

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <cstddef>
 #include <memory>
 #include <span>
 #include <string>
+
+#include "channel/descriptor.h"
 
 namespace wattline::channel {
 
@@ -38,15 +38,13 @@ class Segment {
 
  private:
   Segment() = default;
-  Segment(std::string path, int descriptor);
+  Segment(std::string path, int flags);
 
   void map(int flags);
   void use_memory(std::size_t offset, std::size_t size);
 
   std::string path_;
-  int descriptor_ = -1;
-  ino_t inode_ = 0;
-  dev_t device_ = 0;
+  Descriptor file_;
   std::byte* base_ = nullptr;
 };
 

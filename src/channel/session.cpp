@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "channel/descriptor.h"
 #include "channel/layout.h"
 #include "channel/system.h"
 #include "model/error.h"
@@ -116,10 +118,7 @@ Session::Session(const std::string& parent, const Settings& settings)
     : folder_(parent + "/" + random_name()), settings_(settings) {
   sweep_abandoned_sessions(parent);
   if (mkdir(folder_.c_str(), 0700) != 0) refuse(parent, describe_errno());
-  settings_file_ = open((folder_ + "/settings").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-  // Where locks do not work, nobody else gets one either, and the session counts as alive.
-  if (settings_file_ >= 0) flock(settings_file_, LOCK_EX | LOCK_NB);
-  if (settings_file_ < 0 || !write_settings()) {
+  if (!write_settings()) {
     const std::string cause = describe_errno();
     remove();
     refuse(parent, cause);
@@ -130,15 +129,26 @@ Session::~Session() { remove(); }
 
 void Session::remove() {
   // First, so that no more processes join and add files meanwhile.
-  close(settings_file_);
+  if (mapped_settings_) munmap(mapped_settings_, sizeof(SettingsFile));
   std::error_code ignored;
   std::filesystem::remove_all(folder_, ignored);
 }
 
+// A mapping holds the lock. A descriptor could be closed by the program around a Recorder, or kept
+// by its forks after it has died.
 bool Session::write_settings() {
   const SettingsFile stored{channel_magic, layout_version,
                             static_cast<std::uint32_t>(settings_.level), settings_.clock};
-  return pwrite(settings_file_, &stored, sizeof stored, 0) == sizeof stored;
+  Descriptor file;
+  if (!file.open(folder_ + "/settings", O_RDWR | O_CREAT)) return false;
+  if (!mapped_settings_) {
+    // Where locks do not work, nobody else gets one either, and the session counts as alive.
+    flock(file.get(), LOCK_EX | LOCK_NB);
+    void* mapping = mmap(nullptr, sizeof stored, PROT_READ, MAP_SHARED, file.get(), 0);
+    if (mapping == MAP_FAILED) return false;
+    madvise(mapped_settings_ = mapping, sizeof stored, MADV_DONTFORK);
+  }
+  return pwrite(file.get(), &stored, sizeof stored, 0) == sizeof stored;
 }
 
 void Session::set_level(Level level) {

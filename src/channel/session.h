@@ -59,7 +59,7 @@ class Session {
 
   std::string folder_;
   Settings settings_;
-  int settings_file_ = -1;
+  void* mapped_settings_ = nullptr;
 };
 
 }  // namespace wattline::channel

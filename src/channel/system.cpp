@@ -4,7 +4,6 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -15,6 +14,7 @@
 #include <climits>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 
 #include "channel/clock.h"
@@ -42,12 +42,16 @@ std::string thread_name(std::uint32_t thread_id) {
   return read_line("/proc/self/task/" + std::to_string(thread_id) + "/comm");
 }
 
-bool is_last_thread() {
-  // The folder's links are "." and "..", the ended main thread, and the caller.
-  struct stat tasks{};
-  const std::string status = read_line("/proc/self/stat");
-  return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 4 &&
-         status.find(") Z ") != std::string::npos;
+std::optional<std::vector<std::string>> threads_after_main() {
+  if (read_line("/proc/self/stat").find(") Z ") == std::string::npos) return std::nullopt;
+  std::vector<std::string> names;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    const auto id = static_cast<std::uint32_t>(std::stoul(task.path().filename()));
+    if (id != this_thread_id() && id != static_cast<std::uint32_t>(getpid())) {
+      names.push_back(thread_name(id));
+    }
+  }
+  return names;
 }
 
 std::string read_line(const std::string& path) {

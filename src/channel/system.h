@@ -17,8 +17,9 @@ std::uint32_t this_thread_id();
 // The name of one of this process's threads; empty once it has ended.
 std::string thread_name(std::uint32_t thread_id);
 
-// True if the caller is the last running thread of a process whose main thread has ended.
-bool is_last_thread();
+// The names of the other running threads of a process whose main thread has ended. No value while
+// that one runs.
+std::optional<std::vector<std::string>> threads_after_main();
 
 // The first line of a small file; empty if it cannot be read.
 std::string read_line(const std::string& path);

@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/inputs.h"
-#include "formats/perfetto/recording_file.h"
+#include "collector/recording_file.h"
 #include "formats/perfetto/writer.h"
 #include "formats/text/units.h"
 
@@ -15,7 +15,7 @@ namespace wattline::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using perfetto::RecordingFile;
+using collector::RecordingFile;
 
 void check_name(const std::string& output) {
   if (output.empty() || output == "-") {

@@ -10,8 +10,8 @@
 #include "cli/descriptors.h"
 #include "cli/signals.h"
 #include "collector/collector.h"
+#include "collector/recording_file.h"
 #include "collector/settings.h"
-#include "formats/perfetto/recording_file.h"
 #include "formats/text/report.h"
 #include "formats/text/units.h"
 #include "sensors/sampler.h"
@@ -19,7 +19,7 @@
 namespace wattline::cli {
 namespace {
 
-using perfetto::RecordingFile;
+using collector::RecordingFile;
 
 constexpr std::size_t summary_rows = 10;
 

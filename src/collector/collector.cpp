@@ -69,7 +69,9 @@ std::size_t Collector::poll() {
   std::size_t records = 0;
   for (auto& [path, tap] : channels_) records += tap.drain();
   close_ended_channels();
-  for (auto& [path, tap] : channels_) serve_requests(tap);
+  for (auto each = channels_.begin(); each != channels_.end();) {
+    each = serve_requests(each->second) ? std::next(each) : let_go(each);
+  }
   follow_levels();
   if (sensors_) sensors_->drain(recordings());
   if (now() >= next_checkpoint_) checkpoint();
@@ -95,8 +97,13 @@ void Collector::attach_new_channels() {
       Tap& tap = channels_.try_emplace(path, path).first->second;
       tap.reader().set_level(session_.settings().level);
       if (run_) tap.join(*run_, false);
-      const auto parents = std::ranges::find(asked_, tap.reader().identity().recording, &Asked::id);
-      if (parents != asked_.end()) tap.join(parents->recording, false);
+      // An outer Recorder began before those of its forks.
+      std::uint64_t around = tap.reader().identity().recording;
+      for (auto each = asked_.rbegin(); each != asked_.rend(); ++each) {
+        if (each->id != around) continue;
+        tap.join(each->recording, false);
+        around = each->outer_id;
+      }
     } catch (const std::runtime_error& error) {
       if (unlink(path.c_str()) == 0) count_unrecorded(error.what());
     }
@@ -135,6 +142,20 @@ void Collector::close_ended_channels() {
     unlink(path.c_str());
     each = channels_.erase(each);
   }
+}
+
+Collector::Channels::iterator Collector::let_go(Channels::iterator channel) {
+  auto& [path, tap] = *channel;
+  for (Recording* each : recordings()) {
+    if (!tap.leave(*each, now())) continue;
+    each->status().add_note(
+        {"nested_recorder",
+         "A forked process started a Recorder of its own. What it did from then "
+         "on is not in this recording."});
+  }
+  unlink(path.c_str());
+  tap.reader().leave();
+  return channels_.erase(channel);
 }
 
 void Collector::follow_levels() {
@@ -182,9 +203,11 @@ void Collector::close() {
   }
   if (sensors_) sensors_->stop(recordings());
   for (auto& [path, tap] : channels_) {
+    const auto own = std::ranges::find(asked_, &tap, &Asked::owner);
+    if (own != asked_.end()) own->recording.status().truncated = true;
     leave_recordings(tap, {"collector_ended",
-                           "The `wattline run` or the Recorder around this process ended first, "
-                           "and this recording with it."});
+                           "The `wattline run` around this process ended first, and this recording "
+                           "with it."});
     if (!tap.is_own_process()) tap.reader().leave();
   }
   channels_.clear();

@@ -5,9 +5,9 @@
 #include <stop_token>
 
 #include "channel/session.h"
+#include "collector/recording_file.h"
 #include "collector/sensor_feed.h"
 #include "collector/tap.h"
-#include "formats/perfetto/recording_file.h"
 
 namespace wattline::collector {
 
@@ -44,13 +44,16 @@ class Collector {
   const Summary& finish(std::optional<int> exit_status);
 
  private:
+  using Channels = std::map<std::string, Tap>;
+
   // A Recorder's.
   struct Asked {
-    Asked(const Tap& asker, const channel::Request& request, Source source, Dimensions dimensions);
+    Asked(Tap& asker, const channel::Request& request, Source source, Dimensions dimensions);
 
     const Tap* owner;
     std::uint64_t id;
-    perfetto::RecordingFile file;
+    std::uint64_t outer_id;  // That of the Recorder inside which its process was forked.
+    RecordingFile file;
     Recording recording;
     Nanos cpu_before_ns = 0;
   };
@@ -62,12 +65,14 @@ class Collector {
   void count_unrecorded(const std::string& cause);
   void close_ended_channels();
   void leave_recordings(Tap& tap, const Note& if_unstopped);
+  Channels::iterator let_go(Channels::iterator channel);
   void follow_levels();
   void checkpoint();
   SourceStatus status(Nanos cpu_before_ns = 0);
 
-  // In requests.cpp. Both return an errno, or 0.
-  void serve_requests(Tap& tap);
+  // In requests.cpp.
+  bool serve_requests(Tap& tap);  // False if the process is to have a collector of its own.
+  // Both return an errno, or 0.
   int start_recording(Tap& tap, const channel::Request& request);
   int end_recording(std::list<Asked>::iterator asked, bool was_flushed);
 
@@ -75,7 +80,7 @@ class Collector {
   std::optional<Recording> run_;
   std::list<Asked> asked_;
   std::optional<SensorFeed> sensors_;
-  std::map<std::string, Tap> channels_;
+  Channels channels_;
   Nanos cpu_ns_ = 0;
   Nanos next_checkpoint_ = 0;
 };

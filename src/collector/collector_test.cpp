@@ -10,9 +10,9 @@
 #include "channel/ring_writer.h"
 #include "channel/system.h"
 #include "channel/writer.h"
+#include "collector/recording_file.h"
 #include "collector/sensor_log.h"
 #include "formats/perfetto/reader.h"
-#include "formats/perfetto/recording_file.h"
 
 namespace wattline::collector {
 namespace {
@@ -237,7 +237,7 @@ TEST(Collector, SwitchesOffAProcessThatOutlivesTheCommand) {
 }
 
 TEST(Collector, KeepsItsSummaryWholeWhenTheOutputFails) {
-  perfetto::RecordingFile file("/dev/full", perfetto::RecordingFile::IfExists::replace);
+  RecordingFile file("/dev/full", RecordingFile::IfExists::replace);
   Rig rig(Level::kernel, [&](std::string_view packets) { file.append(packets); });
   Program program(rig.session);
   for (int each = 0; each < 100; ++each) {

@@ -6,16 +6,25 @@
 
 namespace wattline::collector {
 
-Collector::Asked::Asked(const Tap& asker, const channel::Request& request, Source source,
+Collector::Asked::Asked(Tap& asker, const channel::Request& request, Source source,
                         Dimensions dimensions)
     : owner(&asker),
       id(request.recording),
-      file(request.path, perfetto::RecordingFile::IfExists::fill_if_empty),
+      outer_id(asker.reader().identity().recording),
+      file(request.path, RecordingFile::IfExists::fill_if_empty),
       recording(Recording::Host::recorder, std::move(source), std::move(dimensions),
                 [this](std::string_view packets) { file.append(packets); }) {}
 
-void Collector::serve_requests(Tap& tap) {
-  for (const channel::Request& request : tap.take_requests()) {
+bool Collector::serve_requests(Tap& tap) {
+  const std::vector<channel::Request> requests = tap.take_requests();
+  for (const channel::Request& request : requests) {
+    // Its Recorder has given up waiting, and the file may be another's by now.
+    const auto withdraws = [&](const channel::Request& other) {
+      return !other.is_start && other.recording == request.recording;
+    };
+    if (request.is_start && std::ranges::any_of(requests, withdraws)) continue;
+    // A Recorder's collector ends with that Recorder, and a fork's own may outlast it.
+    if (request.is_start && !run_ && !tap.is_own_process()) return false;
     const auto own = std::ranges::find(asked_, &tap, &Asked::owner);
     int error_code = 0;
     if (request.is_start) {
@@ -33,6 +42,7 @@ void Collector::serve_requests(Tap& tap) {
     }
     tap.reader().answer(request.number, error_code);
   }
+  return true;
 }
 
 int Collector::start_recording(Tap& tap, const channel::Request& request) {
@@ -63,6 +73,7 @@ int Collector::end_recording(std::list<Asked>::iterator asked, bool was_flushed)
     const bool is_owner = &tap == asked->owner;
     const bool is_running = tap.is_alive(now());
     if (tap.leave(asked->recording, now(), is_owner && was_flushed) && !is_owner && is_running) {
+      tap.reader().end_recording();
       asked->recording.status().add_note(
           {"processes_outlived_command",
            "Some forked processes outlived the Recorder. What they did afterwards is not "

@@ -26,14 +26,14 @@ Nanos checked_sensor_interval(Nanos interval, const std::string& what) {
   return interval;
 }
 
-std::unique_ptr<perfetto::RecordingFile> open_recording(const std::string& pattern,
-                                                        const Dimensions& chosen, int pid) {
-  using enum perfetto::RecordingFile::IfExists;
+std::unique_ptr<RecordingFile> open_recording(const std::string& pattern, const Dimensions& chosen,
+                                              int pid) {
+  using enum RecordingFile::IfExists;
   const Dimensions dimensions = with_defaults(chosen, dimensions_of(job_identity(std::getenv)));
   const auto [path, is_ours] = output_path(pattern, channel::host_name(), dimensions, pid);
   std::error_code ignored;  // Opening the file gives the better message.
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
-  return std::make_unique<perfetto::RecordingFile>(path, is_ours ? choose_another_name : replace);
+  return std::make_unique<RecordingFile>(path, is_ours ? choose_another_name : replace);
 }
 
 Source new_source(std::vector<std::string> command, Nanos now) {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "formats/perfetto/recording_file.h"
+#include "collector/recording_file.h"
 #include "model/records.h"
 
 namespace wattline::collector {
@@ -17,8 +17,8 @@ Dimensions with_environment(const Dimensions& chosen);
 Nanos checked_sensor_interval(Nanos interval, const std::string& what);
 
 // Opens the file that `pattern` stands for, and makes its folder. The file tells if that failed.
-std::unique_ptr<perfetto::RecordingFile> open_recording(const std::string& pattern,
-                                                        const Dimensions& chosen, int pid);
+std::unique_ptr<RecordingFile> open_recording(const std::string& pattern, const Dimensions& chosen,
+                                              int pid);
 
 // A run that begins now.
 Source new_source(std::vector<std::string> command, Nanos now);

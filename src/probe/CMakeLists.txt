@@ -1,7 +1,7 @@
 wattline_layer(probe
   SOURCES device_queue.cpp first_copy.cpp free_ranges.cpp instruments.cpp levels.cpp
-          names.cpp process.cpp registry.cpp service.cpp thread_cells.cpp thread_pool.cpp
-          thread_state.cpp
+          names.cpp process.cpp registry.cpp service.cpp setup_lock.cpp thread_cells.cpp
+          thread_pool.cpp thread_state.cpp
           cuda/calls.cpp cuda/converter.cpp cuda/cupti.cpp cuda/driver.cpp cuda/handover.cpp
           cuda/imports.cpp cuda/loaded_objects.cpp cuda/tracer.cpp cuda/wall_clock.cpp
           nvtx/injection.cpp nvtx/messages.cpp

@@ -68,6 +68,7 @@ Root* Instruments::add_root(InstrumentKind kind, std::uint32_t id) noexcept {
 }
 
 void Instruments::allocated(Root& kernel, std::int64_t bytes) noexcept {
+  if (memory_epoch_ == 0) memory_epoch_ = current_epoch();
   grow(kernel.allocated_bytes, bytes);
   // First, so that it holds whatever a free can take from the kernel.
   raise_to(all_peak_bytes_, grow(all_held_bytes_, bytes));
@@ -85,10 +86,14 @@ void Instruments::freed(Root& kernel, std::int64_t bytes) noexcept {
 
 void Instruments::begin_recording() {
   constexpr std::size_t since = index_of(Since::recording);
+  // What was held before the level was off may have been freed unseen.
+  const bool was_paused = memory_epoch_ != current_epoch();
+  if (was_paused) memory_epoch_ = 0;
   for (const auto& of_kind : roots_) {
     for (Root* each : of_kind) {
       if (!each) continue;
       ++each->periods[since];
+      if (was_paused) each->held_bytes[since] = 0;
       each->peak_bytes[since] = each->held_bytes[since].load();
     }
   }

@@ -55,6 +55,7 @@ class Instruments {
       roots_{};
   std::atomic<Nanos> full_until_{0};
 
+  std::atomic<std::uint32_t> memory_epoch_{0};  // Since when no free has been missed; 0 if unused.
   std::atomic<std::int64_t> all_held_bytes_{0};
   std::atomic<std::int64_t> all_peak_bytes_{0};
 

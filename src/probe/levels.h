@@ -12,14 +12,15 @@ namespace wattline::probe {
 // A fork inherits these.
 struct Levels {
   Level collectors = Level::off;
-  std::optional<Level> chosen;  // By the program, since the collector last changed its own.
-  Level floor = Level::off;     // A Recorder's.
+  std::optional<Level> chosen;   // By the program, since the collector last changed its own.
+  Level floor = Level::off;      // Its Recorder's.
+  Level inherited = Level::off;  // That of the Recorder inside which it was forked.
 
   // A program that chooses `basic` for its own metrics must not take the kernels from the
   // `wattline run` around it. One that chooses `off` means to pause.
   [[nodiscard]] Level in_force() const {
-    return std::max(
-        {chosen == Level::off ? Level::off : collectors, chosen.value_or(Level::off), floor});
+    return std::max({chosen == Level::off ? Level::off : collectors, chosen.value_or(Level::off),
+                     floor, inherited});
   }
 };
 

@@ -55,6 +55,9 @@ bool declare_all(const Table& table, Declared kind, channel::Writer& writer) {
 }  // namespace
 
 Label add_label(Domain domain, std::string_view text) noexcept {
+  // First of all, so that a flood of names leaves steps theirs.
+  if (!labels.has(channel::first_declared))
+    add(labels, Declared::label, channel::default_domain, "step");
   return static_cast<Label>(add(labels, Declared::label, domain, text));
 }
 

@@ -1,5 +1,7 @@
 #include "probe/process.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <memory>
 #include <system_error>
@@ -10,21 +12,27 @@
 #include "probe/guard.h"
 #include "probe/names.h"
 #include "probe/registry.h"
+#include "probe/thread_state.h"
 
 namespace wattline::probe {
 
 namespace {
 
-constinit std::mutex mutex;
 constinit std::atomic<Process*> attached{nullptr};
 constinit std::atomic<bool> has_tried{false};
 constinit bool has_clock = false;
 constinit channel::LossCounters losses_before_attaching{};
 constinit channel::LossCounters losses_for_program{};
+constinit std::atomic<pid_t> forking_process{0};
+
+}  // namespace
 
 void start_afresh_in_child() {
+  if (!setup_mutex().is_forking_thread() || getpid() == forking_process) return;
+  const bool is_sound = setup_mutex().after_fork_in_child();
   for (auto& count : losses_before_attaching) count = 0;
   for (auto& count : losses_for_program) count = 0;
+  levels.inherited = std::max(levels.inherited, std::exchange(levels.floor, Level::off));
   if (Process* parent = attached.exchange(nullptr)) {
     parent->writer().disown();
     has_tried = false;
@@ -32,17 +40,25 @@ void start_afresh_in_child() {
     open_gate();
     gate.first_epoch = gate.epoch;
   }
-  mutex.unlock();
+  if (is_sound) return;
+  has_tried = true;
+  apply_levels(nullptr);
 }
 
-// At load time, since registering while holding the lock could deadlock with a fork.
+namespace {
+
+void before_fork() {
+  forking_process = getpid();
+  setup_mutex().before_fork();
+  // The program's own handlers may run in the child before ours, and call us.
+  ThreadState::look_again();
+}
+
 [[gnu::constructor]] void watch_forks() {
-  pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, start_afresh_in_child);
+  pthread_atfork(before_fork, [] { setup_mutex().after_fork_in_parent(); }, start_afresh_in_child);
 }
 
 }  // namespace
-
-std::mutex& setup_mutex() { return mutex; }
 
 void count_loss(Loss kind, std::uint64_t count) noexcept {
   if (Process* process = Process::current()) return process->count(kind, count);
@@ -73,15 +89,18 @@ Lineage& lineage() {
 Process::Process(const std::string& folder)
     : writer_(folder, levels.collectors, program_invocation_short_name, job_identity(std::getenv),
               lineage().recording),
-      collectors_level_(levels.collectors),
-      awaits_leaving_(!folder.empty()) {}
+      collectors_level_(levels.collectors) {}
 
-Process* Process::current() noexcept { return attached; }
+Process* Process::current() noexcept {
+  start_afresh_in_child();
+  return attached;
+}
 
 Process* Process::get() noexcept {
+  start_afresh_in_child();
   if (!has_tried) {
     guarded([] {
-      const std::lock_guard lock(mutex);
+      const std::lock_guard lock(setup_mutex());
       if (has_tried) return;
       if (!guarded(attach) || !attached) apply_levels(nullptr);
       has_tried = true;
@@ -92,7 +111,7 @@ Process* Process::get() noexcept {
 
 Process& Process::open() {
   if (Process* process = get()) return *process;
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(setup_mutex());
   if (!attached) attach_to("");
   return *attached;
 }
@@ -134,7 +153,7 @@ void Process::attach_to(const std::string& folder) {
 
 void Process::change_levels(const std::function<void(Levels&)>& change) {
   {
-    const std::lock_guard lock(mutex);
+    const std::lock_guard lock(setup_mutex());
     change(levels);
     apply_levels(&writer_.header());
   }
@@ -143,19 +162,17 @@ void Process::change_levels(const std::function<void(Levels&)>& change) {
 
 void Process::follow_collector() {
   channel::Header& header = writer_.header();
+  const bool has_ended = header.recording_has_ended.exchange(0) != 0;
   const Level asked = std::min(Level{header.level.load()}, Level::kernel);
   const bool is_read = header.is_read != 0;
-  const bool was_left = awaits_leaving_ && !is_read;
-  if (asked == collectors_level_ && !was_left) return;
-  const std::lock_guard lock(mutex);
-  // What the program chose holds for its own metrics after the collector has left.
+  if (asked == collectors_level_ && !has_ended) return;
+  const std::lock_guard lock(setup_mutex());
   if (std::exchange(collectors_level_, asked) != asked) {
-    levels = {asked, is_read ? std::nullopt : levels.chosen, levels.floor};
+    levels.collectors = asked;
+    // What the program chose holds for its own metrics after the collector has left.
+    if (is_read) levels.chosen.reset();
   }
-  if (was_left) {
-    awaits_leaving_ = false;
-    levels.floor = Level::off;
-  }
+  if (has_ended) levels.inherited = Level::off;
   apply_levels(&header);
 }
 
@@ -165,7 +182,7 @@ void Process::set_state(channel::Api api, channel::ApiState state) {
 
 void Process::note(std::string_view code, std::string_view text) {
   const std::string bytes = std::string(code) + '\n' + std::string(text.substr(0, 1'024));
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(setup_mutex());
   writer_.declare(channel::Declared::note, 0, bytes);
 }
 
@@ -175,7 +192,7 @@ void Process::declare_device(channel::Api api, std::uint16_t index, std::string_
   channel::store_text(device.uuid, uuid);
   std::string bytes(reinterpret_cast<const char*>(&device), sizeof device);
   bytes += name.substr(0, limits::track_name_bytes);
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(setup_mutex());
   writer_.declare(channel::Declared::device, 0, bytes);
 }
 

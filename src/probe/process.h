@@ -67,7 +67,6 @@ class Process {
   Service service_{writer_.header(), device_queue_};
   Instruments instruments_{writer_};
   Level collectors_level_ = Level::off;  // As last seen in the channel.
-  bool awaits_leaving_ = false;          // The collector of another process has the channel.
 };
 
 // "GPU-" or "MIG-" and 8-4-4-4-12 hex digits, as NVML spells a UUID.

@@ -86,6 +86,15 @@ std::string identity_of(OwnTrack track) {
   return channel::encode(track);
 }
 
+void check_against(const Dimensions& inherited, const Dimensions& declared) {
+  for (const Dimension& own : declared) {
+    if (const Dimension* outer = find_dimension(inherited, own.name); outer && *outer != own) {
+      throw Conflict("the dimension '" + own.name + "' is inherited with the value " +
+                     to_string(outer->value) + ", which cannot change");
+    }
+  }
+}
+
 KnownTrack placed(const OwnTrack& track) {
   const KnownTrack* parent = own_tracks.find(track.parent);
   const KnownTrack none{.depth = 0};
@@ -94,13 +103,7 @@ KnownTrack placed(const OwnTrack& track) {
   if (above.depth == most_track_depth) {
     throw Error("tracks can nest at most " + std::to_string(most_track_depth) + " deep");
   }
-  const Dimensions inherited = with_defaults(indexes().of_process, above.with_inherited);
-  for (const Dimension& own : track.dimensions) {
-    if (const Dimension* outer = find_dimension(inherited, own.name); outer && *outer != own) {
-      throw Conflict("the dimension '" + own.name + "' is inherited with the value " +
-                     to_string(outer->value) + ", which cannot change");
-    }
-  }
+  check_against(with_defaults(indexes().of_process, above.with_inherited), track.dimensions);
   return {track, with_defaults(above.with_inherited, track.dimensions), above.depth + 1,
           above.is_on_device || track.is_device};
 }
@@ -109,6 +112,7 @@ KnownTrack placed(const OwnTrack& track) {
 
 std::uint32_t instrument_id(const Instrument& instrument) {
   const std::lock_guard lock(setup_mutex());
+  check_against(indexes().of_process, instrument.dimensions);
   const auto family = indexes().families.find(instrument.name);
   const bool has_family =
       instrument.kind != InstrumentKind::kernel && family != indexes().families.end();

@@ -36,7 +36,7 @@ struct Registered {
 };
 std::vector<Registered> all_instruments();  // In the order of their registration.
 
-// Those of the process's own track, which new tracks then may not contradict.
+// Those of the process's own track, which tracks and instruments then may not contradict.
 void set_process_dimensions(const Dimensions& dimensions);
 
 // Declares them all in a new channel. Needs the set-up lock.

@@ -1,6 +1,7 @@
 #include "probe/service.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "channel/system.h"
 #include "probe/gate.h"
@@ -14,6 +15,20 @@ constexpr Nanos longest_wait_for_work = 2 * second;
 
 void wake_within(std::optional<Nanos>& timeout, std::optional<Nanos> wanted) {
   if (wanted) timeout = std::min(timeout.value_or(end_of_time), *wanted);
+}
+
+// A Recorder's threads end only when it stops, so with just those left the process must be told to
+// exit, as it would have with the program's last thread.
+bool is_last_thread() {
+  const auto others = channel::threads_after_main();
+  if (!others || others->empty()) return others.has_value();
+  const auto is_recorders = [](const std::string& name) {
+    return name == "wattline record" || name == "wattline-sensor";
+  };
+  if (std::ranges::all_of(*others, is_recorders)) {
+    channel::start_quiet_thread("wattline exit", [] { std::exit(0); });
+  }
+  return false;
 }
 
 }  // namespace
@@ -88,7 +103,7 @@ void Service::run() {
     guarded([&] {
       timeout = tick();
       if (starter_has_ended_) {
-        alone = channel::is_last_thread();
+        alone = is_last_thread();
         wake_within(timeout, 250 * millisecond);
       }
     });

@@ -35,6 +35,10 @@ void ThreadState::catch_up() noexcept {
   if (epoch != 0 && own_state() && own_state()->process_ == Process::current()) get(epoch);
 }
 
+void ThreadState::look_again() noexcept {
+  if (ThreadState* state = own_state()) std::atomic_ref(state->epoch).store(has_news);
+}
+
 ThreadState* ThreadState::prepare(std::uint32_t epoch) noexcept {
   Process* process = Process::get();
   epoch = current_epoch();
@@ -54,7 +58,7 @@ ThreadState* ThreadState::prepare(std::uint32_t epoch) noexcept {
   state->close_ended_elsewhere();
   if (std::exchange(state->prepared_in_, epoch) != epoch) state->abandon_open_ranges();
   state->missed_pushes_ = epoch > 1;
-  std::atomic_ref(state->epoch).store(epoch);
+  if (!setup_mutex().is_forking_thread()) std::atomic_ref(state->epoch).store(epoch);
   return state;
 }
 

@@ -44,6 +44,8 @@ class ThreadState : public wattline_thread {
 
   // Closes those of this thread's spans that others have ended. Every hot call does so too.
   static void catch_up() noexcept;
+  // Sends this thread's next hot call the long way.
+  static void look_again() noexcept;
 
   // NVTX's ranges. Both return the range's depth in its domain, from zero; `pop` returns -1 if none
   // is open.

@@ -15,3 +15,6 @@ endif()
 add_executable(api_from_c from_c.c)
 target_link_libraries(api_from_c PRIVATE wattline_library)
 set_target_properties(api_from_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+
+add_executable(api_loads_late loads_late.cpp)
+target_link_libraries(api_loads_late PRIVATE public_headers Threads::Threads ${CMAKE_DL_LIBS})

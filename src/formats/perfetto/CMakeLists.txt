@@ -1,6 +1,6 @@
 # The writer is a layer of its own, so that what records need not link zlib.
 wattline_layer(format_perfetto
-  SOURCES chunk.cpp descriptors.cpp measures.cpp metadata.cpp properties.cpp recording_file.cpp
+  SOURCES chunk.cpp descriptors.cpp measures.cpp metadata.cpp properties.cpp
           writer.cpp
   USES model
   PRIVATE ${DEFLATE_LIBRARY})

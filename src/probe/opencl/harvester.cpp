@@ -114,7 +114,13 @@ void Harvester::set_times(const Waiting& waiting, DeviceRecord& record) {
   const Command& command = waiting.command;
   const auto ask = [&](cl_profiling_info what) {
     cl_ulong time = 0;
-    driver_.clGetEventProfilingInfo(command.event, what, sizeof time, &time, nullptr);
+    const cl_int result =
+        driver_.clGetEventProfilingInfo(command.event, what, sizeof time, &time, nullptr);
+    if (result == CL_PROFILING_INFO_NOT_AVAILABLE && !std::exchange(has_noted_no_times_, true)) {
+      process_.note("opencl_partial",
+                    "Some OpenCL work has no times, because its queue was made without profiling, "
+                    "as below level kernel. Make the queue at that level, or with profiling on.");
+    }
     return time;
   };
   const cl_ulong start = ask(CL_PROFILING_COMMAND_START);

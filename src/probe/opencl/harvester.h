@@ -51,6 +51,7 @@ class Harvester {
   std::vector<cl_event> spent_;
   std::size_t waiting_ = 0;
   Correlation last_correlation_ = 0;
+  bool has_noted_no_times_ = false;
 };
 
 }  // namespace wattline::probe::opencl

@@ -4,7 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace wattline::perfetto {
+#include "channel/descriptor.h"
+
+namespace wattline::collector {
 
 // A file that only ever holds whole packets. After a write fails it is trimmed to the last whole
 // one and takes no more, since a torn packet in the middle would make Perfetto refuse all of it.
@@ -13,7 +15,8 @@ class RecordingFile {
   enum class IfExists : std::uint8_t {
     replace,
     choose_another_name,
-    fill_if_empty,  // For a file that another process has made, and holds. It is never created.
+    fill_if_empty,  // For a file that another process has made, and holds. It is never created,
+    // and a pipe that takes nothing for a second has failed.
   };
 
   // A file that another wattline is writing is never replaced.
@@ -33,9 +36,9 @@ class RecordingFile {
   bool open_with(int flags);
 
   std::string path_;
-  int descriptor_ = -1;
+  channel::Descriptor file_;
   std::uint64_t size_ = 0;
   int error_ = 0;
 };
 
-}  // namespace wattline::perfetto
+}  // namespace wattline::collector
