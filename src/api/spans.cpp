@@ -124,8 +124,11 @@ void wattline_thread_span_end(wattline_thread* thread, wattline_span span) {
 [[gnu::noinline]] void wattline_span_end(wattline_span span) {
   WATTLINE_FORWARD(wattline_span_end, span);
   api::ThreadState* thread = span.id == 0 ? nullptr : api::this_thread();
+  if (span.id >= api::beside_stack) {
+    if (!thread) return probe::count_for_program(Loss::unfinished_spans);
+    return probe::end_range(*thread, span.id - api::beside_stack);
+  }
   if (!thread) return;
-  if (span.id >= api::beside_stack) return probe::end_range(*thread, span.id - api::beside_stack);
   if (!thread->try_end(span.id)) thread->end(span.id);
 }
 

@@ -77,4 +77,6 @@ TEST_F(Levels, ASpanThatEndsAtOffLeavesNothingOpen) {
     ASSERT_TRUE(span && beside);
     wattline::set_level(Level::off);
   }
+  wattline::set_level(Level::basic);
+  EXPECT_EQ(new_losses(), (Counts{{"unfinished_spans", 10'000}}));
 }
