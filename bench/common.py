@@ -43,3 +43,10 @@ def json_from(command: Command, env: dict[str, str] | None = None) -> Any:
 def show(what: str, measured: str, target: str = "", is_met: bool | None = None) -> None:
     verdict = "" if is_met is None else f"  [{'met' if is_met else 'MISSED'}: {target}]"
     print(f"  {what}: {measured}{verdict}", flush=True)
+
+
+def show_none_dropped(what: str, report: Any, spans: int) -> None:
+    dropped = report["losses"]["dropped_records"]
+    counted = sum(row["count"] for row in report["spans"])
+    measured = f"{dropped} dropped, {counted} of {spans} counted"
+    show(what, measured, "none dropped", dropped == 0 and counted == spans)

@@ -1,6 +1,6 @@
 """The costs of the C++ interface, beside prometheus-cpp and Tracy."""
 
-from common import Build, json_from, show
+from common import Build, json_from, show, show_none_dropped
 
 
 def metrics(build: Build) -> None:
@@ -39,14 +39,7 @@ def spans(build: Build) -> None:
         show(key, beside_floor(key), "2 times", times[key] <= 2 * floor)
     missing = "not measured: `scripts/setup.sh bench` installs Tracy where there is micromamba"
     show("Tracy's zone, with no viewer", beside_floor("tracy") if "tracy" in times else missing)
-    dropped = report["losses"]["dropped_records"]
-    counted = sum(row["count"] for row in report["spans"])
-    show(
-        "in bursts of 2,000",
-        f"{dropped} dropped, {counted} of {times['spans']:.0f} counted",
-        "none dropped",
-        dropped == 0 and counted == times["spans"],
-    )
+    show_none_dropped("in bursts of 2,000", report, round(times["spans"]))
 
 
 def off(build: Build) -> None:

@@ -12,7 +12,7 @@ import python_package
 import reading
 import telemetry
 import windows
-from common import Build, json_from, show
+from common import Build, json_from, show, show_none_dropped
 
 
 def ranges(build: Build) -> None:
@@ -23,14 +23,7 @@ def ranges(build: Build) -> None:
     for key, what in (("registered_ns", "by registered string"), ("text_ns", "by text")):
         ratio = times[key] / floor
         show(what, f"{times[key]:.1f} ns, {ratio:.2f} times that", "2 times", ratio <= 2)
-    dropped = report["losses"]["dropped_records"]
-    counted = sum(row["count"] for row in report["spans"])
-    show(
-        "200,000 a second in bursts of 2,000",
-        f"{dropped} dropped, {counted} of {times['ranges']} counted",
-        "none dropped",
-        dropped == 0 and counted == times["ranges"],
-    )
+    show_none_dropped("200,000 a second in bursts of 2,000", report, times["ranges"])
 
 
 def off(build: Build) -> None:

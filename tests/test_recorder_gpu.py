@@ -8,12 +8,11 @@ from pathlib import Path
 import pytest
 from support import nvml
 from support.energy import assert_adds_up
-from support.hosts import PREAMBLE, alone, either
+from support.hosts import PREAMBLE, alone, either, hosts
 from support.wattline import BUILD, by_name, fake_cuda, losses, notes, report, script
 from test_opencl import PREAMBLE as OPENCL
 
 CUDA = "from support.cuda import *\n"
-hosts = pytest.mark.parametrize("host", ["alone", "under run"])
 
 
 def kernels(path, key="executions"):

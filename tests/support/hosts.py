@@ -3,9 +3,12 @@
 import os
 import subprocess
 
-from support.wattline import record, script
+import pytest
+
+from support.wattline import by_name, record, report, script
 
 PREAMBLE = "import ctypes, os, signal, sys, threading, time\nimport wattline as w\n"
+hosts = pytest.mark.parametrize("host", ["alone", "under run"])
 
 
 def alone(source, env=None, status=0, preamble=""):
@@ -27,3 +30,7 @@ def under_run(source, preamble="", **options):
 
 def either(source, host, **options):
     return alone(source, **options) if host == "alone" else under_run(source, **options).stdout
+
+
+def counts(path):
+    return by_name(report(path)["spans"], "count")
