@@ -9,6 +9,23 @@ namespace wattline::probe {
 
 using channel::ThreadEvent;
 
+void ThreadState::open(Domain domain, Label label, Token token) noexcept {
+  channel::RangeTotal* total = total_of(label);
+  const bool recorded = has_room(2);
+  const Nanos start = now();
+  const std::uint64_t push = word_of(label, domain, ThreadEvent::push);
+  stack_[depth_++] = {start, total, token,
+                      recorded ? word_of(label, domain, ThreadEvent::pop) : push};
+  if (recorded) ring_.push_as(Words{start, push});
+}
+
+void ThreadState::push_unusual(Domain domain, Label label) noexcept {
+  Nesting& nesting = nesting_[domain];
+  if (depth_ < channel::most_depth && nesting.skipped == 0) return open(domain, label, domain);
+  ++nesting.skipped;
+  count(Loss::spans_too_deep);
+}
+
 ThreadState::Token ThreadState::begin(Label label) noexcept {
   if (depth_ == channel::most_depth) {
     count(Loss::spans_too_deep);

@@ -51,23 +51,17 @@ class ThreadState : public wattline_thread {
   // is open.
   [[gnu::always_inline]] int push(Domain domain, Label label) noexcept {
     Nesting& nesting = nesting_[domain];
-    if (depth_ == channel::most_depth || nesting.skipped > 0) [[unlikely]] {
-      ++nesting.skipped;
-      count(Loss::spans_too_deep);
-    } else {
-      open(domain, label, domain);
+    if (nesting.skipped > 0 || !try_open(domain, label, domain)) [[unlikely]] {
+      push_unusual(domain, label);
     }
     return static_cast<int>(nesting.depth++);
   }
 
-  int pop(Domain domain) noexcept {
-    const Nanos end = now();
+  [[gnu::always_inline]] int pop(Domain domain) noexcept {
     Nesting& nesting = nesting_[domain];
-    if (nesting.depth == 0 || nesting.skipped > 0 || stack_[depth_ - 1].token != domain)
-        [[unlikely]] {
-      return pop_unusual(domain, end);
+    if (nesting.skipped > 0 || !try_close(domain)) [[unlikely]] {
+      return pop_unusual(domain, now());
     }
-    close(stack_[--depth_], end);
     return static_cast<int>(--nesting.depth);
   }
 
@@ -75,36 +69,12 @@ class ThreadState : public wattline_thread {
   Token begin(Label label) noexcept;
   void end(Token token) noexcept;
 
-  // The usual case of each, which calls nothing and so saves no register. If the result is 0 or
-  // false, nothing was done.
+  // The usual case of each. If the result is 0 or false, nothing was done.
   [[gnu::always_inline]] Token try_begin(Label label) noexcept {
-    const std::uint32_t depth = depth_;
-    channel::TotalsPage* page = totals_[label / channel::labels_per_page];
-    if (depth == channel::most_depth || !page || !gate.clock.uses_ticks() ||
-        !ring_.is_known_to_have_room(depth + 2 + spare_records)) [[unlikely]] {
-      return 0;
-    }
-    const Token token = ++last_token_;
-    Open& range = stack_[depth];
-    depth_ = depth + 1;
-    range.total = &(*page)[label % channel::labels_per_page];
-    range.token = token;
-    range.pop = word_of(label, channel::default_domain, channel::ThreadEvent::pop);
-    const Nanos start = range.start = gate.clock.now_from_ticks();
-    ring_.push_as(
-        Words{start, word_of(label, channel::default_domain, channel::ThreadEvent::push)});
-    return token;
+    return try_open(channel::default_domain, label, last_token_ + 1) ? ++last_token_ : 0;
   }
-
   [[gnu::always_inline]] bool try_end(Token token) noexcept {
-    const std::uint32_t depth = depth_ - 1;
-    if (depth >= channel::most_depth || stack_[depth].token != token ||
-        token < channel::most_domains || !gate.clock.uses_ticks()) [[unlikely]] {
-      return false;
-    }
-    depth_ = depth;
-    close(stack_[depth], gate.clock.now_from_ticks());
-    return true;
+    return token >= channel::most_domains && try_close(token);
   }
 
   // Writes records that need no later one, all or none. False, and counted, if the ring is full.
@@ -184,16 +154,33 @@ class ThreadState : public wattline_thread {
     return false;
   }
 
-  [[gnu::always_inline]] void open(Domain domain, Label label, Token token) noexcept {
-    channel::RangeTotal* total = total_of(label);
-    const bool recorded = has_room(2);
-    const Nanos start = now();
-    const std::uint64_t push = word_of(label, domain, channel::ThreadEvent::push);
-    stack_[depth_++] = {start, total, token,
-                        recorded ? word_of(label, domain, channel::ThreadEvent::pop) : push};
-    if (recorded) [[likely]] {
-      ring_.push_as(Words{start, push});
+  // These two call nothing, and so save no register.
+  [[gnu::always_inline]] bool try_open(Domain domain, Label label, Token token) noexcept {
+    const std::uint32_t depth = depth_;
+    channel::TotalsPage* page = totals_[label / channel::labels_per_page];
+    if (depth == channel::most_depth || !page || !gate.clock.uses_ticks() ||
+        !ring_.is_known_to_have_room(depth + 2 + spare_records)) [[unlikely]] {
+      return false;
     }
+    Open& range = stack_[depth];
+    depth_ = depth + 1;
+    range.total = &(*page)[label % channel::labels_per_page];
+    range.token = token;
+    range.pop = word_of(label, domain, channel::ThreadEvent::pop);
+    const Nanos start = range.start = gate.clock.now_from_ticks();
+    ring_.push_as(Words{start, word_of(label, domain, channel::ThreadEvent::push)});
+    return true;
+  }
+
+  [[gnu::always_inline]] bool try_close(Token token) noexcept {
+    const std::uint32_t depth = depth_ - 1;
+    if (depth >= channel::most_depth || stack_[depth].token != token || !gate.clock.uses_ticks())
+        [[unlikely]] {
+      return false;
+    }
+    depth_ = depth;
+    close(stack_[depth], gate.clock.now_from_ticks());
+    return true;
   }
 
   [[gnu::always_inline]] void close(const Open range, Nanos end,
@@ -209,7 +196,9 @@ class ThreadState : public wattline_thread {
   static ThreadState* make(Process& process);
   static void release(void* state);
   bool close_innermost(Token token, Nanos end) noexcept;
-  int pop_unusual(Domain domain, Nanos end) noexcept;
+  void open(Domain domain, Label label, Token token) noexcept;
+  [[gnu::noinline]] void push_unusual(Domain domain, Label label) noexcept;
+  [[gnu::noinline]] int pop_unusual(Domain domain, Nanos end) noexcept;
   void end_at(Token token, Nanos end) noexcept;
   void pass_on_end(Token token, Nanos end) noexcept;
   void close_ended_elsewhere() noexcept;
