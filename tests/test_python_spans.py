@@ -413,6 +413,116 @@ def test_perfetto_nests_each_tasks_spans_and_no_others(perfetto_sql):
     ]
 
 
+def spans_by_kernel(result):
+    return {row["name"]: {span["name"] for span in row["spans"]} for row in result["kernels"]}
+
+
+SUBMIT = """
+import asyncio, contextvars, threading
+queue = wattline.device("gpu")
+
+def submit(name):
+    queue.record(f"launched {name}", wattline.now(), wattline.now(), launch=wattline.launch())
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "prefix"),
+    [
+        ("wattline.kernel(name).record(10)", ""),
+        ("with wattline.kernel(name).time(): await asyncio.sleep(0)", ""),
+        ("submit(name)", "launched "),
+    ],
+)
+def test_a_kernel_after_an_await_goes_to_its_own_tasks_span(call, prefix):
+    run = record_python(
+        f"""
+        async def work(name):
+            await asyncio.sleep(0)
+            {call}
+            await asyncio.sleep(0)
+
+        async def request(name):
+            with wattline.span(name):
+                await work(name)
+
+        async def main():
+            with wattline.span("main"):
+                requests = [request(f"task {{number}}") for number in range(600)]
+                await asyncio.gather(*requests[:300], work("bare"), *requests[300:])
+                await work("last")
+
+        with wattline.span("loop"):
+            asyncio.run(main())
+        """,
+        SUBMIT,
+    )
+    tasks = [f"task {number}" for number in range(600)]
+    owners = {name: name for name in tasks} | {"bare": "loop", "last": "main"}
+    assert spans_by_kernel(run.report) == {prefix + name: {span} for name, span in owners.items()}
+    assert span_counts(run.report) == dict.fromkeys([*tasks, "main", "loop"], 1)
+    assert (run.report["marks"], losses(run.report)) == ([], {})
+
+
+def test_a_kernel_keeps_its_task_however_other_spans_end():
+    run = record_python(
+        """
+        def begin(task, name):
+            return task.run(wattline.span(name).__enter__)
+
+        def end(span):
+            span.__exit__(None, None, None)
+
+        one, other = contextvars.Context(), contextvars.Context()
+        theirs = [begin(other, name) for name in ("other", "moved")]
+        own = [begin(one, name) for name in ("outer", "middle", "inner")]
+        thread = threading.Thread(target=end, args=[theirs.pop()])
+        thread.start()
+        thread.join()
+        time.sleep(0.3)  # Lets the collector see that end first.
+        one.run(submit, "first")
+        end(own.pop(1))
+        end(own.pop())
+        one.run(submit, "second")
+        with wattline.span("thread"):
+            submit("third")
+        end(own.pop())
+        end(theirs.pop())
+        """,
+        SUBMIT,
+    )
+    assert spans_by_kernel(run.report) == {
+        "launched first": {"inner"},
+        "launched second": {"outer"},
+        "launched third": {"thread"},
+    }
+
+
+def test_resume_task_marks_only_a_switch(perfetto_sql):
+    run = record_python("""
+        import contextvars
+        task = contextvars.Context()
+        span = task.run(wattline.span("task").__enter__)
+        for _ in range(3):
+            wattline.resume_task()
+        for _ in range(3):
+            task.run(wattline.resume_task)
+        span.__exit__(None, None, None)
+        wattline.resume_task()
+    """)
+    of_tasks = """select s.name from slice s join track t on t.id = s.track_id
+                  where t.name = 'Tasks' order by ts"""
+    assert perfetto_sql(run.path, of_tasks) == [[("task",), ("suspend",), ("resume",)]]
+
+
+def test_a_known_key_gives_the_track_as_it_was_declared():
+    wattline.track("first", key=90_210)
+    again = wattline.track("second", parent=wattline.device("gpu"), key=90_210)
+    assert again.name == "first"
+    with again.span("still no queue"):
+        pass
+
+
 def test_a_thread_that_set_a_context_variable_keeps_its_spans(perfetto_sql):
     run = record_python("""
         import contextvars

@@ -1,6 +1,7 @@
 // Metrics of the kernels that a program times itself.
 #include "bind.h"
 #include "handle.h"
+#include "measure.h"
 #include "span.h"
 
 namespace wattline::python {
@@ -81,7 +82,9 @@ nb::list list_kernels() {
 
 void record_execution(const Kernel& kernel, nb::handle duration_ns, nb::handle success) {
   const int64_t checked_ns = to_nanoseconds(duration_ns, "duration_ns");
-  wattline_kernel_record(kernel.c, checked_ns, to_bool(success, "success"));
+  const bool has_succeeded = to_bool(success, "success");
+  resume_task();
+  wattline_kernel_record(kernel.c, checked_ns, has_succeeded);
 }
 
 }  // namespace

@@ -27,6 +27,11 @@ inline const void* running_owner() {
   return task ? task : thread;
 }
 
+// Python does not tell when tasks switch, so this comes before whatever is credited to open spans.
+inline void resume_task() {
+  wattline_task_resume(reinterpret_cast<uintptr_t>(running_task(PyThreadState_Get())));
+}
+
 struct Measure {
   enum class Kind : uint8_t { span, timer, kernel };
 
@@ -64,6 +69,7 @@ struct Measure {
       wattline_histogram_record(wattline_histogram{handle}, duration_ns);
     } else {
       const bool success = raised == Py_None || raised == PyExc_GeneratorExit;
+      resume_task();
       wattline_kernel_record(wattline_kernel{handle}, duration_ns, success);
     }
   }

@@ -1,9 +1,11 @@
 // Marks, events, tracks, and GPU work that a runtime times itself.
+#include <string>
 #include <string_view>
+#include <unordered_map>
 
 #include "bind.h"
 #include "handle.h"
-#include "names.h"
+#include "measure.h"
 #include "span.h"
 
 namespace wattline::python {
@@ -24,6 +26,21 @@ void declare(Track& track, wattline_track_options options, nb::handle name, nb::
   track.name = nb::borrow(name);
 }
 
+// A known key gives the track as it was first declared, whatever name and parent come with it now.
+void keep_first_declaration(Track& track, uint64_t key, const char* name) {
+  struct First {
+    uint64_t key;
+    std::string name;
+    bool is_on_device;
+  };
+  static auto& by_id = *new std::unordered_map<uint32_t, First>;
+  const First& first =
+      by_id.try_emplace(track.c.id, First{key, name, track.is_on_device}).first->second;
+  if (first.key != key) return;  // Those past the limit share one track.
+  track.name = from_text(first.name.c_str());
+  track.is_on_device = first.is_on_device;
+}
+
 Track get_track(nb::handle name, nb::handle dimensions, nb::handle parent, nb::handle key) {
   Track track;
   wattline_track_options options{.kind = WATTLINE_TRACK_PLAIN};
@@ -35,7 +52,8 @@ Track get_track(nb::handle name, nb::handle dimensions, nb::handle parent, nb::h
   }
   if (!key.is_none()) options.key = to_integer(key, "key", 1);
   declare(track, options, name, dimensions);
-  track.call = nb::make_tuple(nb::none(), "track", name, frozen(dimensions), parent, key);
+  if (options.key != 0) keep_first_declaration(track, options.key, to_text(name, "name"));
+  track.call = nb::make_tuple(nb::none(), "track", track.name, frozen(dimensions), parent, key);
   return track;
 }
 
@@ -104,8 +122,14 @@ void bind_timeline(nb::module_& module) {
   nb::class_<wattline_launch>(module, "Launch", "What `launch` returns.").attr("__module__") =
       "wattline";
   module.def(
-      "launch", [] { return wattline_launch_now(); },
+      "launch",
+      [] {
+        resume_task();
+        return wattline_launch_now();
+      },
       "Ties GPU work to the spans that are open now. Give it to `Track.record`.");
+  module.def("resume_task", resume_task,
+             "Gives the kernels that are launched from now on to this task's spans.");
 
   bind_handle<Track>(module, "Track", "A row of the timeline, a device or one of its queues.")
       .def(

@@ -136,6 +136,10 @@ void Analysis::add(const SpanEnd& record) {
 
 void Analysis::add(const Mark& record) {
   State& state = *state_;
+  if (state.catalog.tracks[record.track].kind == TrackKind::task) {
+    const bool runs = state.catalog.names[record.name] == task_resumes;
+    return state.history.switch_task(record.track, runs, record.time, state.losses);
+  }
   if (!state.window.contains(record.time)) return;
   state.marks.at({state.groups.of(record.track), record.name, record.domain}, state.losses).add(0);
 }

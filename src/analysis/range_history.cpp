@@ -29,9 +29,8 @@ void RangeHistory::apply(TrackId thread, Nanos time, Edit edit) {
 
 // Puts this lane's ranges in the place of the running task's. Returns the time from which that
 // holds, which is never before an earlier change of the thread's tasks.
-Nanos RangeHistory::run_task(TrackId lane, Nanos time, Losses& losses) {
+Nanos RangeHistory::run_task(TrackId thread, TrackId lane, Nanos time, Losses& losses) {
   if (lane >= tasks_.size()) tasks_.resize(lane + 1);
-  const TrackId thread = tracks_.thread_of(lane);
   RunningTask& running = running_[thread];
   running.since = std::max(running.since, time);
   const TrackId last = std::exchange(running.lane, lane);
@@ -50,7 +49,7 @@ void RangeHistory::enter(TrackId track, SeriesId range, Nanos time, Losses& loss
   const TrackId thread = tracks_.thread_of(track);
   if (thread == no_track) return;
   if (tracks_[track].kind == TrackKind::task) {
-    time = run_task(track, time, losses);
+    time = run_task(thread, track, time, losses);
     tasks_[track].push_back(range);
   }
   apply(thread, time, [&](PathId path) { return tree_.enter(path, range, losses); });
@@ -60,10 +59,15 @@ void RangeHistory::leave(TrackId track, SeriesId range, Nanos time, Losses& loss
   const TrackId thread = tracks_.thread_of(track);
   if (thread == no_track) return;
   if (tracks_[track].kind == TrackKind::task) {
-    time = run_task(track, time, losses);
+    time = run_task(thread, track, time, losses);
     tasks_[track].pop_back();
   }
   apply(thread, time, [&](PathId path) { return tree_.leave(path, range, losses); });
+}
+
+void RangeHistory::switch_task(TrackId lane, bool runs, Nanos time, Losses& losses) {
+  const TrackId thread = tracks_.thread_of(lane);
+  if (thread != no_track) run_task(thread, runs ? lane : no_track, time, losses);
 }
 
 std::optional<PathId> RangeHistory::at(TrackId thread, Nanos time) const {

@@ -15,6 +15,8 @@ class RangeHistory {
   // A range on a track that belongs to no thread changes nothing.
   void enter(TrackId track, SeriesId range, Nanos time, Losses& losses);
   void leave(TrackId track, SeriesId range, Nanos time, Losses& losses);
+  // From now on the task on that lane runs or, if not, none of its thread's does.
+  void switch_task(TrackId lane, bool runs, Nanos time, Losses& losses);
 
   // Empty if that moment has been forgotten.
   [[nodiscard]] std::optional<PathId> at(TrackId thread, Nanos time) const;
@@ -35,7 +37,7 @@ class RangeHistory {
 
   template <typename Edit>
   void apply(TrackId thread, Nanos time, Edit edit);
-  Nanos run_task(TrackId lane, Nanos time, Losses& losses);
+  Nanos run_task(TrackId thread, TrackId lane, Nanos time, Losses& losses);
   void forget_oldest();
 
   const Tracks& tracks_;

@@ -53,6 +53,11 @@ void write_event(ThreadState& thread, Nanos time, channel::Event event) {
   thread.write(records);
 }
 
+std::uint32_t fold_task(std::uint64_t task) {
+  const auto folded = static_cast<std::uint32_t>(task ^ task >> 32);
+  return task != 0 && folded == 0 ? UINT32_MAX : folded;
+}
+
 wattline_name name_from(const char* text, std::string_view whole) {
   if (text) return {probe::label_of(default_domain, whole)};
   count(Loss::invalid_calls);
@@ -70,7 +75,10 @@ wattline_name wattline_name_of(const char* text) {
 wattline_name wattline_name_of_bytes(const char* text, size_t size) {
   WATTLINE_FORWARD(wattline_name_of_bytes, text, size);
   if (!text && size == 0) text = "";
-  return api::name_from(text, {text, text ? std::min(size, limits::name_bytes + 1) : 0});
+  const std::string_view bytes(text, text ? std::min(size, limits::name_bytes + 1) : 0);
+  const std::size_t nul = bytes.find('\0');
+  if (nul != std::string_view::npos) api::count(Loss::names_cut);
+  return api::name_from(text, bytes.substr(0, nul));
 }
 
 wattline_span wattline_thread_span_begin(wattline_thread* thread, wattline_name name) {
@@ -106,12 +114,16 @@ wattline_span wattline_span_begin_on(wattline_name name, wattline_track track, u
   api::ThreadState* thread = api::this_thread_if(
       probe::labels.has(name.id) && (track.id == 0 || (known && !known->is_on_device)));
   if (!thread) return {};
-  const auto folded = static_cast<std::uint32_t>(task ^ task >> 32);
-  const probe::Place place{static_cast<channel::Label>(track.id),
-                           task != 0 && folded == 0 ? UINT32_MAX : folded};
+  const probe::Place place{static_cast<channel::Label>(track.id), api::fold_task(task)};
   const std::uint64_t range = probe::start_range(*thread, channel::default_domain,
                                                  static_cast<channel::Label>(name.id), place);
   return {range == 0 ? 0 : range | api::beside_stack};
+}
+
+void wattline_task_resume(uint64_t task) {
+  WATTLINE_FORWARD(wattline_task_resume, task);
+  if (api::ThreadState* thread = api::this_thread())
+    probe::resume_task(*thread, api::fold_task(task));
 }
 
 void wattline_thread_span_end(wattline_thread* thread, wattline_span span) {

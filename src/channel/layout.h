@@ -82,6 +82,7 @@ enum class ThreadEvent : std::uint8_t {
   place,        // The next `start` is of the task `id`, on the program's track `label`.
   payload,      // Its other bytes are the next of an encoded Event.
   event,        // Its `id` bytes were in the payloads before it.
+  resume,       // The task whose open range is `id` runs from now on. With 0, no task does.
 };
 
 struct ThreadRecord {

@@ -127,6 +127,21 @@ Tally gemm_of(const Summary& summary) {
 
 const SpanTotals& step_of(const Summary& summary) { return summary.spans.at({"step"}); }
 
+TEST(Collector, AnEndWithoutAStartDoesNotEndALaterRangeOfTheSameId) {
+  Rig rig;
+  {
+    Program program(rig.session);
+    program.write(ThreadEvent::end, 5);
+    program.wait(10 * millisecond);
+    program.write(ThreadEvent::start, 5);
+    program.wait(100);
+    program.write(ThreadEvent::end, 5);
+  }
+  const Summary summary = rig.collector.finish(0);
+  EXPECT_EQ(summary.losses, Losses{});
+  EXPECT_EQ(step_of(summary).host, (Tally{1, 100}));
+}
+
 TEST(Collector, SummarisesAndRecordsWhatSeveralProcessesWriteWhileItRuns) {
   Rig rig;
   {

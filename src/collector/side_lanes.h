@@ -24,13 +24,16 @@ class SideLanes {
   SideLanes(Outputs& outputs, ProcessTracks& tracks) : outputs_(outputs), tracks_(tracks) {}
 
   void start(Place place, std::uint32_t id, RangeName name, Nanos time);
-  void end(std::uint32_t id, Nanos time);
+  void end(TrackId on_thread, std::uint32_t id, Nanos time);
+  // The task of that range runs from now on. If the range is not open, none does.
+  void resume(TrackId thread, std::uint32_t id, Nanos time);
   void abandon_open(Nanos time);
 
  private:
   struct Pool {
     Track like;
     std::vector<std::size_t> spare;
+    std::optional<std::size_t> running;  // The lane that a reader takes to be, if they are tasks'.
   };
   struct SideLane {
     Lane lane;
@@ -39,6 +42,7 @@ class SideLanes {
   };
 
   std::optional<std::size_t> lane_for(Place place, Nanos time);
+  void run(Pool& tasks, std::optional<std::size_t> lane, Nanos time);
 
   Outputs& outputs_;
   ProcessTracks& tracks_;

@@ -46,7 +46,9 @@ void ThreadFeed::add(Ring& ring, const ThreadRecord& record) {
       ring.next_place.thread = thread_of(ring);
       return side_lanes_.start(std::exchange(ring.next_place, {}), record.id,
                                tracks_.label(record.label), record.time);
-    case ThreadEvent::end: return side_lanes_.end(record.id, record.time);
+    case ThreadEvent::end: return side_lanes_.end(ring.thread_so_far(), record.id, record.time);
+    case ThreadEvent::resume:
+      return side_lanes_.resume(ring.thread_so_far(), record.id, record.time);
     case ThreadEvent::event: return add_event(ring, record);
     case ThreadEvent::new_thread: ring.owner = record; return;
     case ThreadEvent::name_thread:

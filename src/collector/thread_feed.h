@@ -24,6 +24,9 @@ class ThreadFeed {
     TrackId thread = no_track;
     SideLanes::Place next_place;
     std::string payload;
+
+    // None for a thread that has begun nothing.
+    [[nodiscard]] TrackId thread_so_far() const { return owner ? no_track : thread; }
   };
 
   void add(Ring& ring, const channel::ThreadRecord& record);

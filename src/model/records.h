@@ -54,6 +54,10 @@ struct Mark {
   std::vector<Property> properties{};  // Within `limits::properties` and `property_bytes`.
 };
 
+// The marks on a task's track: it runs from then on, or none of its thread's tasks does.
+inline constexpr std::string_view task_resumes = "resume";
+inline constexpr std::string_view task_suspends = "suspend";
+
 // The exact totals of one range in one process so far, from the probe's instruments. They exceed
 // what the timeline shows when records were dropped.
 struct SpanTotal {

@@ -43,7 +43,7 @@ enum class TrackKind : std::uint8_t {
   other_sensors = 11,
   sensor = 12,  // Its number is a `SensorType`, and its identity a key of `sensor_use_keys`.
   // The ranges of one coroutine at a time. Of a thread's tasks, only the one that last began or
-  // ended a range is taken to be running.
+  // ended a range, or resumed, is taken to be running.
   task = 13,
   instrument = 14,  // Its number is an `InstrumentKind`, and its identity the unit.
 };

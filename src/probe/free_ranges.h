@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 
 #include "probe/names.h"
 
@@ -9,11 +10,20 @@ namespace wattline::probe {
 
 class ThreadState;
 
+// The innermost range of each of the tasks that share a hash. One more displaces another.
+struct TaskSet {
+  static constexpr std::size_t size = 8;
+  std::array<std::uint32_t, size> tasks;
+  std::array<std::uint64_t, size> ranges;
+};
+using TaskSets = std::array<TaskSet, 1024>;
+
 // What one thread remembers of them.
 struct FreeRanges {
-  std::uint32_t slot_hint = 0;  // Where it last found a vacant slot.
-  std::uint64_t running = 0;    // The innermost range of the task that last began or ended one.
-  std::array<std::uint64_t, 256> innermost_by_task{};  // A task may displace another's.
+  std::uint32_t slot_hint = 0;          // Where it last found a vacant slot.
+  std::uint64_t running = 0;            // The innermost range of the task that runs.
+  std::uint64_t in_timeline = 0;        // What the ring last said of that.
+  std::unique_ptr<TaskSets> innermost;  // Null until the thread has a task.
 };
 
 // Where a range goes. Those of one task nest; with the task 0, none does.
@@ -26,6 +36,9 @@ struct Place {
 std::uint64_t start_range(ThreadState& thread, Domain domain, Label label,
                           Place place = {}) noexcept;
 void end_range(ThreadState& thread, std::uint64_t range) noexcept;
+
+// A task runs from when it begins or ends a range, or from this call. With 0, none does.
+void resume_task(ThreadState& thread, std::uint32_t task) noexcept;
 
 // Writes the labels of the running task's innermost ranges, outermost first, and returns how many.
 inline constexpr std::size_t most_task_ranges = 16;

@@ -121,6 +121,11 @@ TEST_F(BadInput, NullTextIsRefusedOrCounted) {
   EXPECT_EQ(new_losses(), invalid_calls(6));
 }
 
+TEST_F(BadInput, ANulEndsAName) {
+  EXPECT_EQ(wattline_name_of_bytes("cut\0here", 8).id, wattline_name_of("cut").id);
+  EXPECT_EQ(new_losses(), (Counts{{"names_cut", 1}}));
+}
+
 TEST_F(BadInput, ASecondEndIsCountedAndEndsNoOtherSpan) {
   const wattline_name name = wattline_name_of(own("span").c_str());
   for (const bool is_beside : {false, true}) {

@@ -31,6 +31,7 @@ static void use_exported_forms(wattline_counter counter, wattline_histogram hist
       (wattline_span_begin_on)(wattline_name_of("span"), beside, 0),
       (wattline_step_begin)(),
   };
+  (wattline_task_resume)(0);
   for (int index = 3; index >= 0; --index) {
     CHECK((spans[index].id != 0) == wattline_is_on());
     (wattline_span_end)(spans[index]);

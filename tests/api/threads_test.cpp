@@ -195,3 +195,21 @@ TEST_F(Threads, AForkStartsFromZeroAndLeavesItsParentAlone) {
   use_each(2);
   expect_totals(2, 3);
 }
+
+TEST_F(Threads, ASpanThatBeginsAsTheLevelGoesOffIsNotTooDeep) {
+  const wattline_name name = wattline_name_of(own("span").c_str());
+  std::atomic<bool> is_done{false};
+  on_threads(2, [&](int index) {
+    if (index == 0) {
+      while (!is_done) wattline_span_end(wattline_span_begin_on(name, {}, 1));
+      return;
+    }
+    const auto until = std::chrono::steady_clock::now() + 200ms;
+    while (std::chrono::steady_clock::now() < until) {
+      wattline::set_level(wattline::Level::off);
+      wattline::set_level(wattline::Level::basic);
+    }
+    is_done = true;
+  });
+  EXPECT_FALSE(new_losses().contains("spans_too_deep"));
+}

@@ -14,6 +14,7 @@ typedef struct wattline_name {
 // Null for null text. Past the limit on names, the name is "(other)".
 WATTLINE_API wattline_name wattline_name_of(const char* text)
     WATTLINE_OR(wattline_name none = {0}; return none);
+// A NUL among the bytes ends the name, and counts in `names_cut`.
 WATTLINE_API wattline_name wattline_name_of_bytes(const char* text, size_t size)
     WATTLINE_OR(wattline_name none = {0}; return none);
 
@@ -79,6 +80,10 @@ WATTLINE_API wattline_span wattline_span_begin_on(wattline_name name, wattline_t
                                                   uint64_t task)
     WATTLINE_OR(wattline_span none = {0}; return none);
 
+// Kernels go to the spans of the task that last began or ended one on this thread, or was named
+// here. Call it when tasks switch. With 0, or a task that has no span open, they go to no task's.
+WATTLINE_API void wattline_task_resume(uint64_t task) WATTLINE_OR(return);
+
 // Ties GPU work to the spans that were open when it was submitted.
 typedef struct wattline_launch {
   uint32_t id;
@@ -134,6 +139,9 @@ static inline wattline_span wattline_inline_span_begin_on(wattline_name name, wa
 static inline void wattline_inline_span_end(wattline_span span) {
   if (span.id != 0) wattline_thread_span_end(wattline_this_thread, span);
 }
+static inline void wattline_inline_task_resume(uint64_t task) {
+  if (wattline_is_on()) wattline_task_resume(task);
+}
 static inline void wattline_inline_mark(wattline_name name) {
   if (wattline_is_on()) wattline_mark(name);
 }
@@ -153,6 +161,7 @@ static inline wattline_status wattline_inline_record_gpu_span(const wattline_gpu
 #define wattline_span_begin_on(...) wattline_inline_span_begin_on(__VA_ARGS__)
 #define wattline_step_begin() wattline_inline_span_begin_text("step")
 #define wattline_span_end(...) wattline_inline_span_end(__VA_ARGS__)
+#define wattline_task_resume(...) wattline_inline_task_resume(__VA_ARGS__)
 #define wattline_mark(...) wattline_inline_mark(__VA_ARGS__)
 #define wattline_event(...) wattline_inline_event(__VA_ARGS__)
 #define wattline_launch_now() wattline_inline_launch_now()
