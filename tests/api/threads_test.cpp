@@ -197,11 +197,11 @@ TEST_F(Threads, AForkStartsFromZeroAndLeavesItsParentAlone) {
 }
 
 TEST_F(Threads, ASpanThatBeginsAsTheLevelGoesOffIsNotTooDeep) {
-  const wattline_name name = wattline_name_of(own("span").c_str());
+  const wattline_name beside = name.c_handle();
   std::atomic<bool> is_done{false};
   on_threads(2, [&](int index) {
     if (index == 0) {
-      while (!is_done) wattline_span_end(wattline_span_begin_on(name, {}, 1));
+      while (!is_done) wattline_span_end(wattline_span_begin_on(beside, {}, 1));
       return;
     }
     const auto until = std::chrono::steady_clock::now() + 200ms;
