@@ -102,6 +102,20 @@ def test_the_programs_own_fork_handlers_and_pthread_exit_hang_nothing(scenario, 
     assert (counts("own"), losses(report("own"))) == (expected, {})
 
 
+def test_a_timing_that_is_open_at_a_fork_is_its_parents_alone():
+    alone("""
+        with w.Recorder("own.pftrace"):
+            with w.kernel("around").time():
+                child = os.fork()
+            if child == 0:
+                with w.kernel("in child").time():
+                    pass
+                os._exit(0)
+            os.wait()
+    """)
+    assert by_name(report("own.pftrace")["kernels"], "executions") == {"around": 1, "in child": 1}
+
+
 def test_a_daemon_records_after_the_parent_that_had_a_recorder_has_gone():
     printed = alone("""
         parent = os.getpid()

@@ -32,6 +32,12 @@ inline void resume_task() {
   wattline_task_resume(reinterpret_cast<uintptr_t>(running_task(PyThreadState_Get())));
 }
 
+// A time leaves its top two bits free. They hold how many forks deep it was taken, so that a child
+// does not record what its parent began.
+inline constexpr int time_bits = 62;
+inline uint64_t fork_mark = 0;
+inline void count_fork() { fork_mark += uint64_t{1} << time_bits; }
+
 struct Measure {
   enum class Kind : uint8_t { span, timer, kernel };
 
@@ -44,7 +50,7 @@ struct Measure {
   uint64_t begin() {
     if (!wattline_is_on()) return 0;
     if (kind != Kind::span) [[unlikely]] {
-      return wattline_now();
+      return fork_mark | wattline_now();
     }
     if (name.id == 0) [[unlikely]] {
       name = wattline_name_of(PyUnicode_AsUTF8(text));
@@ -63,6 +69,8 @@ struct Measure {
       wattline_span_end(wattline_span{begun});
       return;
     }
+    begun ^= fork_mark;
+    if (begun >> time_bits != 0) return;
     // Two processors' counters may differ by a few ticks.
     const int64_t duration_ns = std::max<int64_t>(wattline_now() - static_cast<int64_t>(begun), 0);
     if (kind == Kind::timer) {

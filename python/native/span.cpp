@@ -6,6 +6,8 @@
 // span, and an exit takes the newest entry of its own task or thread.
 #include "span.h"
 
+#include <pthread.h>
+
 #include <utility>
 
 #include "bind.h"
@@ -279,6 +281,7 @@ nb::object timing_of(nb::handle source, wattline_kernel kernel) {
 }
 
 void bind_span(nb::module_& module) {
+  pthread_atfork(nullptr, nullptr, count_fork);
   bound_type.tp_dealloc = destroy_bound;
   bound_type.tp_flags = Py_TPFLAGS_HAVE_VECTORCALL;
   bound_type.tp_vectorcall_offset = offsetof(Bound, call);

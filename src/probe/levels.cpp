@@ -45,7 +45,7 @@ void apply_levels(channel::Header* header) {
 void share_epoch(std::uint32_t& word) {
   const std::atomic_ref shared(word);
   for (std::atomic<std::uint32_t*>& slot : other_copies) {
-    if (std::uint32_t* vacant = nullptr; !slot.compare_exchange_strong(vacant, &word)) continue;
+    if (std::uint32_t* none = nullptr; !slot.compare_exchange_strong(none, &word)) continue;
     while (shared != gate.epoch) shared = gate.epoch;
     return;
   }

@@ -45,7 +45,7 @@ class Numbered {
 };
 
 constinit std::array<Numbered<Instrument, channel::most_instruments>, channel::instrument_kinds>
-    instruments;
+    numbered_instruments;
 constinit Numbered<KnownTrack, channel::most_own_tracks> own_tracks;
 
 // Guarded by the set-up lock, and never destroyed.
@@ -66,7 +66,7 @@ Indexes& indexes() {
 
 // 0 if it is new and there is no room.
 std::uint32_t find_or_add(const Instrument& wanted, std::size_t most, std::size_t most_mebibytes) {
-  auto& table = instruments[static_cast<std::size_t>(wanted.kind)];
+  auto& table = numbered_instruments[static_cast<std::size_t>(wanted.kind)];
   const std::tuple key(wanted.kind, wanted.name, wanted.unit, wanted.dimensions);
   if (const auto known = indexes().series.find(key); known != indexes().series.end()) {
     return known->second;
@@ -162,7 +162,7 @@ std::uint32_t track_id(const OwnTrack& track, std::uint64_t key) {
 }
 
 const Instrument* find_instrument(InstrumentKind kind, std::uint32_t id) noexcept {
-  return instruments[static_cast<std::size_t>(kind)].find(id);
+  return numbered_instruments[static_cast<std::size_t>(kind)].find(id);
 }
 
 const KnownTrack* find_track(std::uint32_t id) noexcept { return own_tracks.find(id); }
@@ -178,7 +178,7 @@ void set_process_dimensions(const Dimensions& dimensions) {
 }
 
 bool declare_registered(channel::Writer& writer) {
-  for (const auto& table : instruments) {
+  for (const auto& table : numbered_instruments) {
     for (std::uint32_t id = 1; const Instrument* each = table.find(id); ++id) {
       if (!writer.declare(Declared::instrument, 0, channel::encode(*each))) return false;
     }

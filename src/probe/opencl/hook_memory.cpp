@@ -89,13 +89,13 @@ cl_int enqueue_free_shared(cl_command_queue queue, cl_uint count, void** address
 }  // namespace
 
 void hook_memory(cl_icd_dispatch& layer) {
-  using Table = cl_icd_dispatch;
-  hook_create<&Table::clCreateBuffer>(layer, "clCreateBuffer");
-  hook_create<&Table::clCreateBufferWithProperties>(layer, "clCreateBufferWithProperties");
-  hook_create<&Table::clCreateImage>(layer, "clCreateImage");
-  hook_create<&Table::clCreateImageWithProperties>(layer, "clCreateImageWithProperties");
-  hook_create<&Table::clCreateImage2D>(layer, "clCreateImage2D");
-  hook_create<&Table::clCreateImage3D>(layer, "clCreateImage3D");
+  using Entries = cl_icd_dispatch;
+  hook_create<&Entries::clCreateBuffer>(layer, "clCreateBuffer");
+  hook_create<&Entries::clCreateBufferWithProperties>(layer, "clCreateBufferWithProperties");
+  hook_create<&Entries::clCreateImage>(layer, "clCreateImage");
+  hook_create<&Entries::clCreateImageWithProperties>(layer, "clCreateImageWithProperties");
+  hook_create<&Entries::clCreateImage2D>(layer, "clCreateImage2D");
+  hook_create<&Entries::clCreateImage3D>(layer, "clCreateImage3D");
   hook(layer.clSVMAlloc, allocate_shared);
   hook(layer.clSVMFree, free_shared);
   hook(layer.clEnqueueSVMFree, enqueue_free_shared);
