@@ -66,11 +66,24 @@ void fit_extremes(InstrumentState& state) {
                         : 0;
 }
 
+// A sum is written before its count and read after it, so it may hold values that are not counted
+// yet. It is cut to the most that the counted ones can add up to.
+void fit_sum(InstrumentState& state) {
+  if (state.kind != InstrumentKind::histogram && state.kind != InstrumentKind::kernel) return;
+  Measurement& measurement = state.measurement;
+  const double highest = std::min(1.025 * measurement.max, state.highest_ever);
+  const double most = static_cast<double>(measurement.buckets.count()) * highest;
+  if (most < 0x1p53) {
+    measurement.sum.whole = std::min(measurement.sum.whole, static_cast<std::int64_t>(most));
+  }
+}
+
 }  // namespace
 
 void InstrumentState::subtract(const InstrumentState& earlier) {
   measurement.subtract(earlier.measurement);
   fit_extremes(*this);
+  fit_sum(*this);
   for (const auto& [ranges, before] : earlier.by_ranges) {
     const auto found = by_ranges.find(ranges);
     if (found == by_ranges.end()) continue;
@@ -157,7 +170,10 @@ InstrumentState CellReader::read(const Root& root) {
       add_spread(root, *cell, state);
     }
     // The extremes of a later period fit the counts only once `subtract` has cut those to it.
-    if (since_ == index_of(Since::start)) fit_extremes(state);
+    if (since_ == index_of(Since::start)) {
+      fit_extremes(state);
+      fit_sum(state);
+    }
   }
   if (state.kind == InstrumentKind::kernel) {
     sum.kernel.freed_bytes = bytes_in(root.freed_bytes);

@@ -116,6 +116,9 @@ Instruments::KernelSnapshot Instruments::read_one(Root& kernel, bool resets) {
   const Nanos time = now();
   const Nanos counted_for = time - kernel.counting_from;
   if (resets) {
+    // Time that was ahead of its count is left for the next snapshot.
+    whole.measurement.sum.whole =
+        at_last_reset_[kernel.id].measurement.sum.whole + part.measurement.sum.whole;
     at_last_reset_[kernel.id] = std::move(whole);
     ++kernel.periods[since];
     ++gate.periods;

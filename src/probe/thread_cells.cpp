@@ -117,8 +117,8 @@ bool ThreadCells::add(InstrumentKind kind, std::uint32_t id, SpreadCell& cell,
   if (value < cell.low || value > cell.high || cell.periods != gate.periods) {
     see_extreme(*process_.instruments().root(kind, id), cell, value);
   }
-  channel::add_alone(*count, std::uint64_t{1});
   add_to_sum(cell.sum, amount);
+  count_one(*count);
   return true;
 }
 template bool ThreadCells::add(InstrumentKind, std::uint32_t, SpreadCell&, std::int64_t) noexcept;

@@ -46,7 +46,13 @@ class ThreadCells {
 
   static std::size_t slot_of(std::size_t kernel, bool failed) { return 2 * kernel + failed; }
 
-  // Relaxed throughout: this thread wrote all that it reads, and a count orders nothing.
+  // Release: pairs with the reader's load of the count, so the sum that it reads next has the
+  // value.
+  [[gnu::always_inline]] static void count_one(std::atomic<std::uint64_t>& count) noexcept {
+    count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+  }
+
+  // Relaxed: this thread wrote all that it reads.
   [[gnu::always_inline]] bool try_add(const Spreads& cells, std::size_t slot,
                                       std::int64_t amount) noexcept {
     constexpr auto relaxed = std::memory_order_relaxed;
@@ -65,8 +71,8 @@ class ThreadCells {
       return false;
     }
     auto& counts = reinterpret_cast<channel::BucketRow*>(base_ + row)->counts;
-    channel::add_alone(counts[bucket % buckets_per_doubling], std::uint64_t{1});
     cell->sum.whole.store(total, relaxed);
+    count_one(counts[bucket % buckets_per_doubling]);
     return true;
   }
 

@@ -109,6 +109,8 @@ TEST_F(Threads, EveryExecutionIsInExactlyOneOfTheSnapshotsThatResetsEnd) {
     messages += seen.total_messages_processed();
     total_ns += seen.total_execution_time_ns();
     ASSERT_LE(seen.failed_executions(), seen.execution_count());
+    ASSERT_EQ(seen.total_execution_time_ns(),
+              100 * static_cast<std::int64_t>(seen.execution_count()));
     if (seen.execution_count() > 0) {
       ASSERT_EQ(seen.min_latency_ns(), 100);
       ASSERT_EQ(seen.max_latency_ns(), 100);
