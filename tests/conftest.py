@@ -58,3 +58,12 @@ def perfetto_sql(test_data):
         return [[tuple(row.values()) for row in rows] for rows in results]
 
     return query
+
+
+@pytest.fixture
+def timer(request):
+    import wattline  # Only now is it on the path.
+
+    wattline.set_level("basic")
+    yield wattline.timer(request.node.name)
+    wattline.set_level("off")

@@ -4,6 +4,8 @@ import subprocess
 import textwrap
 from pathlib import Path
 
+import wattline
+
 from support.wattline import Recording, by_name, report, script
 
 PREAMBLE = "import os, sys, time\nimport wattline\n"
@@ -41,3 +43,9 @@ def record_python(source, preamble=""):
 
 def span_counts(result):
     return by_name(result["spans"], "count")
+
+
+def pass_time():
+    until = wattline.now() + 200_000
+    while wattline.now() < until:
+        pass
