@@ -7,6 +7,7 @@
 #include "wattline/c/kernels.h"
 #include "wattline/c/metrics.h"
 #include "wattline/c/recorder.h"
+#include "wattline/c/serving.h"
 #include "wattline/c/spans.h"
 #include "wattline/c/telemetry.h"
 

@@ -207,6 +207,8 @@ void Analysis::add(const HealthChange& record) {
   if (state_->joules) state_->joules->add(record);
 }
 
+void Analysis::add(const ServingRecord&) {}
+
 void Analysis::end_source(const SourceStatus& status) {
   State& state = *state_;
   const Names& names = state.catalog.names;

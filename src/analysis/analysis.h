@@ -18,6 +18,8 @@ struct Options {
   std::shared_ptr<const MeterLog> meter;  // Takes the place of each source's own sensors.
   std::vector<std::string> meter_gpus;    // Its GPU for each of a source's, by index.
   Tariff tariff;
+  std::optional<std::string> request;  // The id of requests to keep, however old and quick.
+  bool spreads_idle = false;           // Over the requests, by their GPU time.
 };
 
 // Turns records into a summary, in one pass and in bounded memory. Each source is analysed alone
@@ -41,6 +43,7 @@ class Analysis final : public RecordSink {
   void add(const MemoryChange& record) override;
   void add(const Sample& record) override;
   void add(const HealthChange& record) override;
+  void add(const ServingRecord& record) override;
   void end_source(const SourceStatus& status) override;
 
   // Covers the sources that have ended.

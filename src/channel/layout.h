@@ -16,7 +16,7 @@
 namespace wattline::channel {
 
 inline constexpr std::uint64_t channel_magic = 0x656e'696c'7474'6177;  // "wattline"
-inline constexpr std::uint32_t layout_version = 2;
+inline constexpr std::uint32_t layout_version = 3;
 
 inline constexpr std::size_t cache_line = 64;
 inline constexpr std::size_t most_channel_bytes = std::size_t{256} << 20;

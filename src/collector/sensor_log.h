@@ -29,6 +29,7 @@ class SensorLog final : public RecordSink {
   void add(const HealthChange& it) override {
     write(health, it.track, it.time, name_of(it.health.status));
   }
+  void add(const ServingRecord&) override {}
   void end_source(const SourceStatus& status) override { losses = status.losses; }
 
   using Lines = std::map<std::string, std::string>;

@@ -24,6 +24,10 @@ inline constexpr std::size_t span_depth = 1'024;
 inline constexpr std::size_t open_spans = 262'144;
 inline constexpr std::size_t series_per_source = 10'000;
 inline constexpr std::size_t series_per_summary = 100'000;
+inline constexpr std::size_t request_id_bytes = 256;
+inline constexpr std::size_t requests_per_step = 16'384;
+inline constexpr std::size_t newest_requests = 10'000;
+inline constexpr std::size_t slowest_requests = 100;
 inline constexpr std::size_t sensed_devices = 256;
 inline constexpr std::size_t notes = 64;
 

@@ -28,6 +28,10 @@ enum class Loss : std::uint8_t {
   unreadable_files,
   unavailable_readings,
   invalid_calls,
+  unfinished_requests,
+  requests_finished_twice,
+  reused_request_ids,
+  untimed_lanes,
   reserved_dimension_name,
   invalid_dimension,
   conflicting_dimension_value,
@@ -41,7 +45,7 @@ struct LossKind {
 };
 
 // The last five keys are Perfetto's own names for those errors.
-inline constexpr std::array<LossKind, 22> loss_kinds{{
+inline constexpr std::array<LossKind, 26> loss_kinds{{
     {"dropped_records", "records dropped because a buffer was full"},
     {"undelivered_records", "GPU records still inside a process when it ended"},
     {"invalid_timestamps", "records with zero, reversed or impossible timestamps"},
@@ -59,6 +63,10 @@ inline constexpr std::array<LossKind, 22> loss_kinds{{
     {"unreadable_files", "files or folders in an input folder that could not be read"},
     {"unavailable_readings", "rows of a power log that hold no reading"},
     {"invalid_calls", "calls of the library with a bad handle or value, ignored"},
+    {"unfinished_requests", "requests that were never finished"},
+    {"requests_finished_twice", "finishes of a request that had finished, ignored"},
+    {"reused_request_ids", "requests with the id of one that was open, each kept apart"},
+    {"untimed_lanes", "uses of a lane whose GPU time could not be taken"},
     {"track_descriptor_reserved_dimension_name", "dimensions with a reserved name"},
     {"track_descriptor_invalid_dimension", "dimensions without a valid name or value"},
     {"track_dimension_conflicting_value", "dimensions that contradict an earlier value"},

@@ -20,6 +20,7 @@
 #include "model/names.h"
 #include "model/nanos.h"
 #include "model/reading.h"
+#include "model/serving.h"
 #include "model/tracks.h"
 
 namespace wattline {
@@ -243,6 +244,7 @@ class RecordSink {
   virtual void add(const MemoryChange& record) = 0;
   virtual void add(const Sample& record) = 0;
   virtual void add(const HealthChange& record) = 0;
+  virtual void add(const ServingRecord& record) = 0;
   virtual void end_source(const SourceStatus& status) = 0;
 };
 

@@ -9,6 +9,7 @@
 #include "model/energy.h"
 #include "model/histogram.h"
 #include "model/records.h"
+#include "model/serving_summary.h"
 
 namespace wattline {
 
@@ -196,6 +197,11 @@ struct Summary {
   Table<Tally> calls;
   Table<Tally> failures;
   Table<Tally> marks;
+  std::vector<EngineSummary> engines;
+  Table<BillTotals> bill;  // Its rows have no name, only a group.
+  // The newest, the slowest and those that were sought, in the order of their arrival.
+  std::vector<RequestSummary> requests;
+  std::optional<ServingEnergy> serving_energy;
   std::uint64_t kernels_without_launch = 0;
   Losses losses;  // Of the sources and of the analysis.
 

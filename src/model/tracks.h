@@ -6,7 +6,8 @@
 //            ├─ device ─┬─ stream
 //            │          └─ memory
 //            ├─ ranges (the program's own tracks, which nest and may hold devices)
-//            └─ instrument
+//            ├─ instrument
+//            └─ engine ── account
 //
 // Sensors belong to no process, and have trees of their own:
 //
@@ -46,6 +47,11 @@ enum class TrackKind : std::uint8_t {
   // ended a range, or resumed, is taken to be running.
   task = 13,
   instrument = 14,  // Its number is an `InstrumentKind`, and its identity the unit.
+  // Named for its model. Its identity is the UUIDs of its GPUs with commas between, if it gave any.
+  // It has no dimensions, since a request may differ from its engine in any.
+  engine = 15,
+  // With the number 1, it stands for all past a limit, and has "(other)" for a dimension it lacks.
+  account = 16,
 };
 
 constexpr bool holds_sensors(TrackKind kind) {

@@ -63,6 +63,7 @@ class Transcript final : public RecordSink {
     write(it.track, it.time, std::bit_cast<std::uint64_t>(it.value),
           it.unavailable ? static_cast<int>(*it.unavailable) : -1);
   }
+  void add(const ServingRecord&) override {}
   void add(const HealthChange& it) override {
     std::string reasons;
     for (const std::string& reason : it.health.reasons) reasons += "<" + reason + ">";

@@ -308,6 +308,8 @@ void Writer::add(const MemoryChange& record) {
   chunk_.add_event(*sequence, record.time, event);
 }
 
+void Writer::add(const ServingRecord&) {}
+
 void Writer::write_status(SourceStatus status, bool is_last) {
   // Tracks that were renamed since they were declared.
   for (TrackId track = 1; track < tracks_.size(); ++track) {

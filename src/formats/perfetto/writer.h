@@ -25,6 +25,7 @@ class Writer final : public RecordSink {
   void add(const MemoryChange& record) override;
   void add(const Sample& record) override;
   void add(const HealthChange& record) override;
+  void add(const ServingRecord& record) override;
   void end_source(const SourceStatus& status) override;
 
   // Writes out everything so far, so that the file can be read if nothing more follows.
