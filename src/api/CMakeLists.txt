@@ -10,12 +10,14 @@ target_compile_options(api PRIVATE -fno-plt)
 # exports only its entry points, and stays loaded because its threads and callbacks outlive a
 # dlclose. The probe comes first, so that a fork takes its lock last.
 add_library(wattline_library SHARED $<TARGET_OBJECTS:probe> $<TARGET_OBJECTS:api>
-                                    $<TARGET_OBJECTS:api_devices> $<TARGET_OBJECTS:api_telemetry>)
+                                    $<TARGET_OBJECTS:api_devices> $<TARGET_OBJECTS:api_serving>
+                                    $<TARGET_OBJECTS:api_telemetry>)
 set_target_properties(wattline_library PROPERTIES
   OUTPUT_NAME wattline
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_libraries(wattline_library PUBLIC public_headers PRIVATE api api_devices api_telemetry)
+target_link_libraries(wattline_library PUBLIC public_headers
+                                       PRIVATE api api_devices api_serving api_telemetry)
 target_link_options(wattline_library PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete LINKER:-z,now
   LINKER:-Bsymbolic-functions)
@@ -24,4 +26,5 @@ if(NOT WATTLINE_SANITIZE)
 endif()
 
 add_subdirectory(devices)
+add_subdirectory(serving)
 add_subdirectory(telemetry)
