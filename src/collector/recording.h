@@ -45,7 +45,7 @@ class Recording {
   Dimensions dimensions_;
   Outputs outputs_;
   MemoryLedger ledger_{outputs_};
-  SensorTracks sensors_{outputs_, dimensions_};
+  SensorTracks sensors_{outputs_, dimensions_, source_.start};
   std::list<ProcessFeed> feeds_;
   std::array<bool, channel::api_count> apis_{};
   bool saw_work_ = false;

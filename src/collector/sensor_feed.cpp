@@ -7,7 +7,7 @@ void SensorFeed::start() {
 }
 
 void SensorFeed::read_now(Recordings recordings) {
-  if (sampler_) sampler_->refresh(recordings.size() == 1 ? 3 * second : 100 * millisecond);
+  if (sampler_) sampler_->refresh(recordings.size() == 1 ? 3 * second : 500 * millisecond);
   drain(recordings);
 }
 

@@ -56,6 +56,7 @@ void SensorTracks::add_reading(Device& device, const Reading& reading) {
     if (reading.is_available()) losses.add(Loss::invalid_timestamps);
     return;
   }
+  if (is_meter(reading) && reading.is_available() && reading.timestamp < start_) return;
   Sample sample{no_track, reading.timestamp, reading.value, reading.unavailable};
   if (!sample.unavailable && !is_plausible_sample(sample.value)) {
     sample.unavailable = Unavailable::implausible;

@@ -14,9 +14,10 @@ namespace wattline::collector {
 // and a meter at once, so that a report can say why it has none.
 class SensorTracks {
  public:
-  // `dimensions` are the user's, which label every device.
-  SensorTracks(Outputs& outputs, Dimensions dimensions)
-      : outputs_(outputs), dimensions_(std::move(dimensions)) {}
+  // `dimensions` are the user's, which label every device. A snapshot can repeat a meter's reading
+  // from before the recording's `start`, which is left out: the first one anchors the total.
+  SensorTracks(Outputs& outputs, Dimensions dimensions, Nanos start)
+      : outputs_(outputs), dimensions_(std::move(dimensions)), start_(start) {}
 
   void add(const DeviceSnapshot& snapshot);
   // Polling has stopped for now, so no value holds past this time.
@@ -42,6 +43,7 @@ class SensorTracks {
 
   Outputs& outputs_;
   Dimensions dimensions_;
+  Nanos start_;
   std::map<std::string, Device> devices_;
 };
 

@@ -45,7 +45,7 @@ class SensorTracksTest : public testing::Test {
 
   std::string file;
   Outputs outputs{[this](std::string_view packets) { file += packets; }};
-  SensorTracks tracks{outputs, {}};
+  SensorTracks tracks{outputs, {}, 10};
 };
 
 TEST_F(SensorTracksTest, SamplesAMeterAtEveryPollAndTheRestOnAChange) {
@@ -57,6 +57,13 @@ TEST_F(SensorTracksTest, SamplesAMeterAtEveryPollAndTheRestOnAChange) {
   poll(40, {old, fan(900)});
   EXPECT_EQ(recorded().samples, (SensorLog::Lines{{"/Card/Power draw (W)", "10=70 20=70 30=70 "},
                                                   {"/Card/fan1 (RPM)", "10=0 30=900 "}}));
+}
+
+TEST_F(SensorTracksTest, LeavesOutAMetersReadingFromBeforeTheStart) {
+  poll(9, {joules(500), fan(900)});
+  poll(11, {joules(500), fan(900)});
+  EXPECT_EQ(recorded().samples,
+            (SensorLog::Lines{{"/Card/Energy (J)", "11=500 "}, {"/Card/fan1 (RPM)", "9=900 "}}));
 }
 
 TEST_F(SensorTracksTest, GivesOnlyAMeterATrackBeforeItHasAValue) {
