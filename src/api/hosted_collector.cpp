@@ -59,7 +59,7 @@ void HostedCollector::set_session(const std::string& folder) {
   process_.change_levels([&](probe::Levels& levels) {
     levels.inherited = Level::off;
     probe::lineage().session_folder = folder;
-    process_.writer().header().is_read = folder.empty() ? 0 : 1;
+    process_.writer().set_read(!folder.empty());
     // Without the thread, GPU records still reach the channel at each wait and at exit.
     if (!folder.empty()) process_.service().start();
   });

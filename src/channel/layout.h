@@ -2,7 +2,7 @@
 //
 // A channel starts with a Header. Everything else is a block that the writer appends, fills, and
 // then publishes by storing its offset with release order; an offset of zero means "none yet".
-// Any change to this file, to cells.h or messages.h, or to the order of `Loss`,
+// Any change to this file, to cells.h, engines.h or messages.h, or to the order of `Loss`,
 // needs a new `layout_version`.
 #pragma once
 
@@ -25,6 +25,9 @@ inline constexpr std::size_t most_depth = 256;
 inline constexpr std::size_t most_domains = 256;
 inline constexpr std::size_t most_labels = 16'384;
 inline constexpr std::size_t most_texts = 65'536;
+inline constexpr std::size_t most_engines = 256;     // Numbered from 1.
+inline constexpr std::size_t most_accounts = 4'096;  // Of a process. Numbered from 1.
+inline constexpr std::size_t accounts_per_page = 32;
 inline constexpr std::size_t most_declaration_bytes = 2 * limits::name_bytes;
 
 using Offset = std::uint32_t;
@@ -50,6 +53,8 @@ enum class Declared : std::uint8_t {
   instrument,
   track,
   request,
+  engine,
+  account,
 };
 
 // An entry of the log of declarations, which is never dropped or overwritten. Its bytes follow.
@@ -193,6 +198,9 @@ struct Header {
   std::atomic<Offset> roots;  // Of the instruments in cells.h.
   std::array<LogBlock, 64> log;
   std::array<std::atomic<Offset>, most_threads> threads;
+  // The blocks and the pages of engines.h.
+  std::array<std::atomic<Offset>, most_engines> engines;
+  std::array<std::atomic<Offset>, most_accounts / accounts_per_page> accounts;
 
   // Device records that the probe has taken on, less those that it has written or counted as
   // lost, modulo 2^64. The sum is what a killed process takes with it.

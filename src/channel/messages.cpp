@@ -21,6 +21,10 @@ auto fields_of(Message& it) {
                     it.dimensions);
   } else if constexpr (std::is_same_v<Plain, Event>) {
     return std::tie(it.category, it.name, it.properties);
+  } else if constexpr (std::is_same_v<Plain, EngineDeclaration>) {
+    return std::tie(it.model, it.dimensions, it.devices);
+  } else if constexpr (std::is_same_v<Plain, AccountDeclaration>) {
+    return std::tie(it.engine, it.is_other, it.dimensions);
   } else {
     return std::tie(it.number, it.recording, it.is_start, it.path, it.dimensions, it.command,
                     it.has_unfinished_work);
@@ -106,9 +110,13 @@ template std::string encode(const Instrument&);
 template std::string encode(const OwnTrack&);
 template std::string encode(const Event&);
 template std::string encode(const Request&);
+template std::string encode(const EngineDeclaration&);
+template std::string encode(const AccountDeclaration&);
 template std::optional<Instrument> decode(std::string_view);
 template std::optional<OwnTrack> decode(std::string_view);
 template std::optional<Event> decode(std::string_view);
 template std::optional<Request> decode(std::string_view);
+template std::optional<EngineDeclaration> decode(std::string_view);
+template std::optional<AccountDeclaration> decode(std::string_view);
 
 }  // namespace wattline::channel

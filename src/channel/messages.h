@@ -41,6 +41,18 @@ struct Request {
   bool has_unfinished_work = false;  // For an end: the GPU was still running.
 };
 
+struct EngineDeclaration {
+  std::string model;
+  Dimensions dimensions;
+  std::vector<std::string> devices;
+};
+
+struct AccountDeclaration {
+  std::uint32_t engine = 0;
+  bool is_other = false;
+  Dimensions dimensions;
+};
+
 // For an Instrument too.
 template <typename Message>
 std::string encode(const Message& message);

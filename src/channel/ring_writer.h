@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <span>
 
 #include "channel/layout.h"
 
@@ -48,6 +49,24 @@ class RingWriter {
     // Release: pairs with the reader's acquire of `head`.
     header->head.store(head, std::memory_order_release);
   }
+
+  // For a message of many records, which the reader sees whole or not at all. Each piece needs
+  // room, and starts a new record.
+  [[gnu::always_inline]] void stage(std::span<const std::byte> piece) {
+    const std::uint64_t first = head_ & mask_;
+    const std::size_t fitting = (capacity() - first) * sizeof(Record);
+    if (piece.size() <= fitting) [[likely]] {
+      std::memcpy(records_ + first, piece.data(), piece.size());
+    } else {
+      std::memcpy(records_ + first, piece.data(), fitting);
+      std::memcpy(records_, piece.data() + fitting, piece.size() - fitting);
+    }
+    head_ += (piece.size() + sizeof(Record) - 1) / sizeof(Record);
+  }
+  // Release: pairs with the reader's acquire of `head`.
+  void publish() { header_->head.store(head_, std::memory_order_release); }
+
+  [[nodiscard]] std::uint64_t capacity() const { return mask_ + 1; }
 
  private:
   RingHeader* header_ = nullptr;

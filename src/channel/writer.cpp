@@ -8,6 +8,7 @@
 #include <system_error>
 #include <utility>
 
+#include "channel/engines.h"
 #include "channel/session.h"
 #include "channel/system.h"
 
@@ -127,6 +128,42 @@ RingHeader* Writer::add_device_ring() {
   reinterpret_cast<RingHeader*>(segment_->base() + offset)->capacity =
       static_cast<std::uint32_t>(bytes / sizeof(DeviceRecord));
   return publish<RingHeader>(header().device_ring, offset);
+}
+
+void Writer::add_engine_block(std::size_t index) {
+  const std::size_t bytes = ring_bytes(index < 8 ? 4 * mebibyte : 256 * kibibyte, 32);
+  const Offset offset = append(sizeof(EngineBlock) + bytes);
+  if (offset == 0) return;
+  at<EngineBlock>(offset)->ring.capacity = static_cast<std::uint32_t>(bytes / sizeof(Word));
+  publish<EngineBlock>(header().engines[index], offset);
+}
+
+std::uint32_t Writer::add_engine(std::string_view declaration) {
+  if (engines_ == most_engines || declaration.size() > most_declaration_bytes ||
+      !declare(Declared::engine, 0, declaration)) {
+    return 0;
+  }
+  // Without a ring, its totals still count.
+  if (header().is_read != 0) add_engine_block(engines_);
+  return ++engines_;
+}
+
+std::uint32_t Writer::add_account(std::string_view declaration, std::size_t most) {
+  if (accounts_ >= most || declaration.size() > most_declaration_bytes) return 0;
+  std::atomic<Offset>& page = header().accounts[accounts_ / accounts_per_page];
+  if (page == 0 && !publish<AccountPage>(page, append_small(sizeof(AccountPage)))) return 0;
+  return declare(Declared::account, 0, declaration) ? ++accounts_ : 0;
+}
+
+void Writer::set_read(bool is_read) {
+  for (std::size_t index = 0; is_read && index < engines_; ++index) {
+    if (const Offset offset = header().engines[index]) {
+      at<EngineBlock>(offset)->answers.metering = Metering::undecided;
+    } else {
+      add_engine_block(index);
+    }
+  }
+  header().is_read = is_read ? 1 : 0;
 }
 
 }  // namespace wattline::channel

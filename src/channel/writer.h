@@ -26,6 +26,11 @@ class Writer {
   ThreadBlock* add_thread();
   TotalsPage* add_totals_page(ThreadBlock& thread, std::size_t page);
   RingHeader* add_device_ring();
+  // Each gives the new one's number, or 0.
+  std::uint32_t add_engine(std::string_view declaration);
+  std::uint32_t add_account(std::string_view declaration, std::size_t most);
+  // Says whether a collector of this process's own drains the rings.
+  void set_read(bool is_read);
 
   // A zeroed block of whole cache lines, for the caller to publish.
   template <typename Block>
@@ -52,6 +57,7 @@ class Writer {
  private:
   Offset append(std::size_t bytes);
   Offset append_small(std::size_t bytes);
+  void add_engine_block(std::size_t index);
   // Up to `wanted`, but only a small part of what is left: the program needs that space too.
   [[nodiscard]] std::size_t ring_bytes(std::size_t wanted, std::size_t share) const;
   template <typename Block>
@@ -63,6 +69,8 @@ class Writer {
   std::size_t small_left_ = 0;
   std::size_t small_bytes_ = 0;
   std::size_t threads_ = 0;
+  std::uint32_t engines_ = 0;
+  std::uint32_t accounts_ = 0;
   std::size_t log_blocks_ = 0;
   Offset log_start_ = 0;
   std::size_t log_used_ = 0;

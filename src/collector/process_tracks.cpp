@@ -38,7 +38,7 @@ void ProcessTracks::declare(Declared kind, std::uint8_t detail, std::string_view
     texts_.push_back(names.intern(demangle(bytes), NamePool::gpu, losses_));
   } else if (kind == Declared::device && bytes.size() >= sizeof(channel::DeviceDeclaration)) {
     declare_device(bytes);
-  } else if (kind == Declared::request ||
+  } else if (kind == Declared::request || kind == Declared::engine || kind == Declared::account ||
              (kind == Declared::instrument && declare_instrument(bytes)) ||
              (kind == Declared::track && declare_track(bytes))) {
     return;

@@ -13,6 +13,15 @@ TrackId add_child(Tracks& tracks, Track track, const char* dimension, Losses& lo
   return tracks.add(std::move(track), losses);
 }
 
+// An engine's is a list, of which two dozen whole UUIDs fit.
+std::string fitted_identity(const Track& track) {
+  constexpr std::size_t list_bytes = 1'024;
+  const std::string& text = track.identity;
+  if (track.kind != TrackKind::engine) return text.substr(0, limits::track_name_bytes);
+  if (text.size() <= list_bytes) return text;
+  return text.substr(0, std::min(text.rfind(',', list_bytes), list_bytes));
+}
+
 }  // namespace
 
 void TrackNames::fit(Track& track, Losses& losses) {
@@ -38,7 +47,7 @@ TrackId Tracks::add(Track track, Losses& losses) {
     return no_track;
   }
   names_.fit(track, losses);
-  track.identity = track.identity.substr(0, limits::track_name_bytes);
+  track.identity = fitted_identity(track);
   track.dimensions = valid_dimensions(std::move(track.dimensions), losses);
   const std::size_t contradictions = std::erase_if(track.dimensions, [&](const Dimension& own) {
     const std::optional<Dimension> inherited = dimension(track.parent, own.name);
@@ -67,12 +76,14 @@ void Tracks::rename(TrackId id, std::string_view name) {
 
 std::optional<Dimension> Tracks::dimension(TrackId id, std::string_view name) const {
   if (is_reserved_dimension(name)) return derived(id, name);
+  const bool is_other = (*this)[id].kind == TrackKind::account && (*this)[id].number == 1;
   // The outermost declaration supplies the label.
   const Dimension* outermost = nullptr;
   for (; id != no_track; id = (*this)[id].parent) {
     if (const Dimension* found = find_dimension((*this)[id].dimensions, name)) outermost = found;
   }
-  return outermost ? std::optional(*outermost) : std::nullopt;
+  if (outermost) return *outermost;
+  return is_other ? std::optional(Dimension{std::string(name), "(other)"}) : std::nullopt;
 }
 
 std::optional<Dimension> Tracks::derived(TrackId id, std::string_view name) const {
