@@ -1,7 +1,8 @@
 wattline_layer(model
   SOURCES buckets.cpp demangle.cpp dimension.cpp energy.cpp histogram.cpp launcher.cpp level.cpp
-          measurement.cpp names.cpp records.cpp report_notes.cpp serving_checks.cpp serving_summary.cpp summary.cpp
+          measurement.cpp names.cpp records.cpp report_notes.cpp serving_checks.cpp serving_metrics.cpp
+          serving_summary.cpp summary.cpp
           tracks.cpp
   PRIVATE ${IBERTY_LIBRARY} Threads::Threads
   TESTS dimension_test.cpp energy_counter_test.cpp histogram_test.cpp names_test.cpp
-        summary_test.cpp)
+        serving_metrics_test.cpp summary_test.cpp)

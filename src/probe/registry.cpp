@@ -14,7 +14,20 @@ using channel::OwnTrack;
 
 constexpr const char* other_series = "(other)";
 constexpr std::size_t most_series = 4'096;
+// Of each kind: what a full set of engines needs, and so many more with a phase or the like.
+constexpr std::size_t most_single_series = 2'560;
+constexpr std::size_t most_series_of_many = 1'536;
 constexpr std::size_t most_track_depth = 16;
+
+// What some entries take together.
+struct Share {
+  std::size_t count = 0;
+  std::size_t bytes = 0;
+
+  [[nodiscard]] bool has_room(std::size_t most, std::size_t most_mebibytes) const {
+    return count < most && bytes < most_mebibytes << 20;
+  }
+};
 
 // What has been given a number. It starts as all zeros, so its pages cost nothing until used.
 template <typename Entry, std::size_t capacity>
@@ -23,17 +36,14 @@ class Numbered {
   [[nodiscard]] const Entry* find(std::uint32_t id) const {
     return id < capacity ? entries_[id].load() : nullptr;
   }
-  [[nodiscard]] bool has_room(std::size_t most, std::size_t most_mebibytes) const {
-    return count_ < most && bytes_ < most_mebibytes << 20;
-  }
 
-  std::uint32_t add(Entry entry, Declared kind, const std::string& bytes) {
+  std::uint32_t add(Entry entry, Declared kind, const std::string& bytes, Share& share) {
     auto kept = std::make_unique<const Entry>(std::move(entry));
     Process* process = Process::current();
     if (count_ + 1 == capacity || (process && !process->writer().declare(kind, 0, bytes))) {
       throw std::system_error(ENOSPC, std::generic_category(), "cannot grow wattline's channel");
     }
-    bytes_ += bytes.size();
+    share = {share.count + 1, share.bytes + bytes.size()};
     entries_[++count_] = kept.release();
     return count_;
   }
@@ -41,7 +51,6 @@ class Numbered {
  private:
   std::array<std::atomic<const Entry*>, capacity> entries_{};
   std::uint32_t count_ = 0;
-  std::size_t bytes_ = 0;
 };
 
 constinit std::array<Numbered<Instrument, channel::most_instruments>, channel::instrument_kinds>
@@ -50,7 +59,17 @@ constinit Numbered<KnownTrack, channel::most_own_tracks> own_tracks;
 
 // Guarded by the set-up lock, and never destroyed.
 struct Indexes {
-  std::map<std::tuple<InstrumentKind, std::string, std::string, Dimensions>, std::uint32_t> series;
+  struct Shares {
+    Share of_program;
+    Share single;
+    Share of_many;
+  };
+  // It starts with the engine, or 0 for the program.
+  using Key = std::tuple<std::uint32_t, InstrumentKind, std::string, std::string, Dimensions>;
+
+  std::array<Shares, channel::instrument_kinds> shares;
+  Share of_tracks;
+  std::map<Key, std::uint32_t> series;
   std::vector<Registered> in_order;
   std::map<std::string, const Instrument*> families;
   std::map<std::string, std::uint32_t> tracks;
@@ -65,15 +84,18 @@ Indexes& indexes() {
 }
 
 // 0 if it is new and there is no room.
-std::uint32_t find_or_add(const Instrument& wanted, std::size_t most, std::size_t most_mebibytes) {
+std::uint32_t find_or_add(const Instrument& wanted, std::size_t most, std::size_t most_mebibytes,
+                          Share Indexes::Shares::* which = &Indexes::Shares::of_program,
+                          std::uint32_t engine = 0) {
   auto& table = numbered_instruments[static_cast<std::size_t>(wanted.kind)];
-  const std::tuple key(wanted.kind, wanted.name, wanted.unit, wanted.dimensions);
+  Share& share = indexes().shares[static_cast<std::size_t>(wanted.kind)].*which;
+  const Indexes::Key key(engine, wanted.kind, wanted.name, wanted.unit, wanted.dimensions);
   if (const auto known = indexes().series.find(key); known != indexes().series.end()) {
     return known->second;
   }
-  if (!table.has_room(most, most_mebibytes)) return 0;
-  const std::uint32_t id = table.add(wanted, Declared::instrument, channel::encode(wanted));
-  if (wanted.kind != InstrumentKind::kernel && wanted.name != other_series) {
+  if (!share.has_room(most, most_mebibytes)) return 0;
+  const std::uint32_t id = table.add(wanted, Declared::instrument, channel::encode(wanted), share);
+  if (engine == 0 && wanted.kind != InstrumentKind::kernel && wanted.name != other_series) {
     indexes().families.emplace(wanted.name, table.find(id));
   }
   indexes().in_order.push_back({table.find(id), id});
@@ -132,7 +154,15 @@ std::uint32_t instrument_id(const Instrument& instrument) {
   if (id != 0) return id;
   const bool is_time = instrument.unit == duration_unit;
   return find_or_add({instrument.kind, other_series, is_time ? instrument.unit : ""},
-                     channel::most_instruments, 6);
+                     most_series + 512, 6);
+}
+
+std::uint32_t engine_instrument_id(const Instrument& instrument, std::uint32_t engine,
+                                   bool is_one_of_many) {
+  using Shares = Indexes::Shares;
+  const std::lock_guard lock(setup_mutex());
+  return is_one_of_many ? find_or_add(instrument, most_series_of_many, 2, &Shares::of_many, engine)
+                        : find_or_add(instrument, most_single_series, 4, &Shares::single, engine);
 }
 
 std::uint32_t track_id(const OwnTrack& track, std::uint64_t key) {
@@ -148,7 +178,7 @@ std::uint32_t track_id(const OwnTrack& track, std::uint64_t key) {
     return same->second;
   }
   KnownTrack entry = placed(track);
-  if (!own_tracks.has_room(channel::most_own_tracks - 3, 4)) {
+  if (!known.of_tracks.has_room(channel::most_own_tracks - 3, 4)) {
     count_loss(Loss::tracks_over_limit);
     key = 0;
     entry = placed({.is_device = entry.is_on_device, .name = other_series});
@@ -157,7 +187,8 @@ std::uint32_t track_id(const OwnTrack& track, std::uint64_t key) {
       return same->second;
     }
   }
-  const std::uint32_t id = own_tracks.add(entry, Declared::track, channel::encode(entry.track));
+  const std::uint32_t id =
+      own_tracks.add(entry, Declared::track, channel::encode(entry.track), known.of_tracks);
   return (key == 0 ? known.tracks[identity] : known.keyed_tracks[key]) = id;
 }
 

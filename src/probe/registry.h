@@ -20,6 +20,12 @@ class Conflict : public Error {
 std::uint32_t instrument_id(const Instrument& instrument);
 std::uint32_t track_id(const channel::OwnTrack& track, std::uint64_t key);
 
+// An instrument of a serving engine. These have room of their own, share no series with the program
+// or another engine, and conflict with nothing. Some room is kept from those that are one of many,
+// such as a phase. 0 if it is new and there is no room.
+std::uint32_t engine_instrument_id(const Instrument& instrument, std::uint32_t engine,
+                                   bool is_one_of_many);
+
 // These take no lock, and are null for a number that was never given.
 struct KnownTrack {
   channel::OwnTrack track;

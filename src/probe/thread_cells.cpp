@@ -25,6 +25,16 @@ void add_to_sum(channel::Cell& cell, std::int64_t amount) {
   cell.whole.store(whole + amount, relaxed);
 }
 
+void add_to_sum(channel::Cell& cell, double amount, std::uint64_t times) {
+  add_to_sum(cell, amount * static_cast<double>(times));
+}
+
+void add_to_sum(channel::Cell& cell, std::int64_t amount, std::uint64_t times) {
+  std::int64_t all = 0;
+  if (!__builtin_mul_overflow(amount, times, &all)) return add_to_sum(cell, all);
+  add_to_sum(cell, static_cast<double>(amount), times);
+}
+
 void see_extreme(const channel::Root& root, SpreadCell& cell, double value) {
   cell.periods = gate.periods;
   // Outside these, a value has no bucket of its own.
@@ -102,8 +112,8 @@ SpreadCell* ThreadCells::kernel(std::uint32_t id, bool failed) noexcept {
 }
 
 template <typename Number>
-bool ThreadCells::add(InstrumentKind kind, std::uint32_t id, SpreadCell& cell,
-                      Number amount) noexcept {
+bool ThreadCells::add(InstrumentKind kind, std::uint32_t id, SpreadCell& cell, Number amount,
+                      std::uint64_t times) noexcept {
   const double value = std::abs(static_cast<double>(amount));  // Never -0.
   std::atomic<std::uint64_t>* count = &cell.zeros;
   if (value > 0) {
@@ -117,12 +127,14 @@ bool ThreadCells::add(InstrumentKind kind, std::uint32_t id, SpreadCell& cell,
   if (value < cell.low || value > cell.high || cell.periods != gate.periods) {
     see_extreme(*process_.instruments().root(kind, id), cell, value);
   }
-  add_to_sum(cell.sum, amount);
-  count_one(*count);
+  add_to_sum(cell.sum, amount, times);
+  count_more(*count, times);
   return true;
 }
-template bool ThreadCells::add(InstrumentKind, std::uint32_t, SpreadCell&, std::int64_t) noexcept;
-template bool ThreadCells::add(InstrumentKind, std::uint32_t, SpreadCell&, double) noexcept;
+template bool ThreadCells::add(InstrumentKind, std::uint32_t, SpreadCell&, std::int64_t,
+                               std::uint64_t) noexcept;
+template bool ThreadCells::add(InstrumentKind, std::uint32_t, SpreadCell&, double,
+                               std::uint64_t) noexcept;
 
 void ThreadCells::credit(std::uint32_t kernel, std::span<const channel::Label> ranges,
                          Nanos time) noexcept {

@@ -31,13 +31,24 @@ class ThreadCells {
     return try_add(kernels_, slot_of(id, failed), time);
   }
 
+  // So many equal values of a histogram.
+  void record(std::uint32_t id, std::int64_t value, std::uint64_t times) noexcept {
+    if (try_add(histograms_, id, value, times)) [[likely]] {
+      return;
+    }
+    if (channel::SpreadCell* cell = histogram(id)) {
+      add(InstrumentKind::histogram, id, *cell, value, times);
+    }
+  }
+
   // Null, and counted, for a bad number or if there is no room.
   channel::SpreadCell* histogram(std::uint32_t id) noexcept;
   channel::SpreadCell* kernel(std::uint32_t id, bool failed) noexcept;
 
   // False, and counted, if there is no room.
   template <typename Number>
-  bool add(InstrumentKind kind, std::uint32_t id, channel::SpreadCell& cell, Number value) noexcept;
+  bool add(InstrumentKind kind, std::uint32_t id, channel::SpreadCell& cell, Number value,
+           std::uint64_t times = 1) noexcept;
 
   void credit(std::uint32_t kernel, std::span<const channel::Label> ranges, Nanos time) noexcept;
 
@@ -48,21 +59,22 @@ class ThreadCells {
 
   // Release: pairs with the reader's load of the count, so the sum that it reads next has the
   // value.
-  [[gnu::always_inline]] static void count_one(std::atomic<std::uint64_t>& count) noexcept {
-    count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+  [[gnu::always_inline]] static void count_more(std::atomic<std::uint64_t>& count,
+                                                std::uint64_t times) noexcept {
+    count.store(count.load(std::memory_order_relaxed) + times, std::memory_order_release);
   }
 
   // Relaxed: this thread wrote all that it reads.
-  [[gnu::always_inline]] bool try_add(const Spreads& cells, std::size_t slot,
-                                      std::int64_t amount) noexcept {
+  [[gnu::always_inline]] bool try_add(const Spreads& cells, std::size_t slot, std::int64_t amount,
+                                      std::uint64_t times = 1) noexcept {
     constexpr auto relaxed = std::memory_order_relaxed;
     channel::SpreadCell* cell = slot < cells.size() ? cells[slot] : nullptr;
     const auto value = static_cast<double>(amount);
     std::uint64_t total = 0;
     if (!cell || value < cell->low || value > cell->high ||
         cell->periods != gate.periods.load(relaxed) ||
-        __builtin_add_overflow(cell->sum.whole.load(relaxed), static_cast<std::uint64_t>(amount),
-                               &total)) [[unlikely]] {
+        __builtin_mul_overflow(static_cast<std::uint64_t>(amount), times, &total) ||
+        __builtin_add_overflow(cell->sum.whole.load(relaxed), total, &total)) [[unlikely]] {
       return false;
     }
     const auto bucket = static_cast<unsigned>(exponential_bucket(value) - lowest_bucket);
@@ -72,7 +84,7 @@ class ThreadCells {
     }
     auto& counts = reinterpret_cast<channel::BucketRow*>(base_ + row)->counts;
     cell->sum.whole.store(total, relaxed);
-    count_one(counts[bucket % buckets_per_doubling]);
+    count_more(counts[bucket % buckets_per_doubling], times);
     return true;
   }
 

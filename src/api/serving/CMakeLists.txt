@@ -1,4 +1,4 @@
 wattline_layer(api_serving
-  SOURCES identity.cpp
+  SOURCES identity.cpp instruments.cpp speculation.cpp
   USES api)
 target_compile_options(api_serving PRIVATE -fno-plt)
