@@ -303,7 +303,8 @@ TEST(Reader, GoesOnInTheRingsWhereTheLastStoppedAndCanRepeatTheDeclarations) {
   push_when_room(ring, 1);
   ends.drain();
   push_when_room(ring, 2);
-  ends.reader = ends.open();
+  std::destroy_at(&ends.reader);
+  std::construct_at(&ends.reader, ends.base(), [&] { return ends.size(); });
   ends.drain();
   ends.writer.declare(Declared::text, 0, "not yet drained");
   ends.reader.replay_declarations(

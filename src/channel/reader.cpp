@@ -1,7 +1,6 @@
 #include "channel/reader.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -17,6 +16,19 @@ void add_counters(Losses& losses, const LossCounters& counters) {
   }
 }
 
+template <typename Record, typename Deliver>
+std::size_t take_batches(RingReader<Record>& ring, Deliver deliver) {
+  const std::size_t taken = ring.unread();
+  if (taken == 0) return 0;
+  std::array<Record, 16'384 / sizeof(Record)> batch;
+  while (const std::size_t count = std::min(ring.unread(), batch.size())) {
+    ring.read(batch.data(), count * sizeof(Record));
+    ring.release();
+    deliver(std::span<const Record>(batch.data(), count));
+  }
+  return taken;
+}
+
 }  // namespace
 
 Reader::Reader(View view) : view_(std::move(view)) {
@@ -25,42 +37,6 @@ Reader::Reader(View view) : view_(std::move(view)) {
   if (identity_.version != layout_version) {
     throw Error("it loaded another version of libwattline.so");
   }
-}
-
-// Notes how far a ring has been written, for `take`.
-template <typename Record>
-void Reader::look(Ring& ring, std::size_t offset) {
-  ring.head = ring.tail;
-  ring.header = view_.locate<RingHeader>(offset);
-  if (!ring.header) return;
-  if (std::exchange(ring.is_new, false)) ring.head = ring.tail = ring.header->tail;
-  ring.capacity = ring.header->capacity;
-  const std::uint64_t head = published(ring.header->head);
-  if (!std::has_single_bit(ring.capacity) || head - ring.tail > ring.capacity ||
-      !view_.locate<RingHeader>(offset, sizeof(RingHeader) + ring.capacity * sizeof(Record))) {
-    view_.mark_damaged();
-    return;
-  }
-  ring.head = head;
-}
-
-template <typename Record, typename Deliver>
-std::size_t Reader::take(Ring& ring, Deliver deliver) {
-  const std::size_t taken = ring.head - ring.tail;
-  if (taken == 0) return 0;
-  std::array<Record, 16'384 / sizeof(Record)> batch;
-  const auto* records = reinterpret_cast<const Record*>(ring.header + 1);
-  while (ring.tail != ring.head) {
-    const std::uint64_t first = ring.tail & (ring.capacity - 1);
-    const std::size_t count =
-        std::min({ring.head - ring.tail, ring.capacity - first, std::uint64_t{batch.size()}});
-    std::memcpy(batch.data(), records + first, count * sizeof(Record));
-    ring.tail += count;
-    // Release: pairs with the writer's acquire in `has_room`.
-    ring.header->tail.store(ring.tail, std::memory_order_release);
-    deliver(std::span<const Record>(batch.data(), count));
-  }
-  return taken;
 }
 
 template <typename Visit>
@@ -73,7 +49,8 @@ void Reader::for_each_thread(const Header& all, Visit visit) {
   }
 }
 
-void Reader::read_log(const Header& all, LogPlace& place, LogPlace end, const Receiver& receiver) {
+template <typename Deliver>
+void Reader::read_log(const Header& all, LogPlace& place, LogPlace end, const Deliver& deliver) {
   const auto& log = all.log;
   std::string bytes;
   while (true) {
@@ -92,7 +69,7 @@ void Reader::read_log(const Header& all, LogPlace& place, LogPlace end, const Re
       }
       bytes.assign(block + start, entry.size);
       place.read = start + entry.size;
-      receiver.declaration(entry.kind, entry.detail, bytes);
+      deliver(entry.kind, entry.detail, bytes);
     }
     if (!is_final || place >= end) return;
     place = {place.block + 1, 0};
@@ -101,7 +78,7 @@ void Reader::read_log(const Header& all, LogPlace& place, LogPlace end, const Re
 
 void Reader::replay_declarations(const Receiver& receiver) {
   LogPlace place;
-  if (const Header* all = view_.header()) read_log(*all, place, log_place_, receiver);
+  if (const Header* all = view_.header()) read_log(*all, place, log_place_, receiver.declaration);
 }
 
 std::vector<ThreadRecord> Reader::owners() {
@@ -121,19 +98,25 @@ std::vector<ThreadRecord> Reader::owners() {
 std::size_t Reader::drain(const Receiver& receiver) {
   const Header* all = view_.header();
   if (!all) return 0;
-  look<DeviceRecord>(device_ring_, published(all->device_ring));
+  device_ring_.look(view_, published(all->device_ring));
+  engines_.look(*all);
   for_each_thread(*all, [&](std::size_t index, Offset offset, const ThreadBlock&) {
     if (index == thread_rings_.size()) thread_rings_.emplace_back();
-    look<ThreadRecord>(thread_rings_[index], offset + offsetof(ThreadBlock, ring));
+    thread_rings_[index].look(view_, offset + offsetof(ThreadBlock, ring));
   });
 
-  read_log(*all, log_place_, {SIZE_MAX}, receiver);
+  read_log(*all, log_place_, {SIZE_MAX},
+           [&](Declared kind, std::uint8_t detail, std::string_view bytes) {
+             engines_.declare(kind, bytes);
+             receiver.declaration(kind, detail, bytes);
+           });
   std::size_t records = 0;
   for (std::size_t index = 0; index < thread_rings_.size(); ++index) {
-    records += take<ThreadRecord>(thread_rings_[index],
-                                  [&](auto batch) { receiver.thread_records(index, batch); });
+    records += take_batches(thread_rings_[index],
+                            [&](auto batch) { receiver.thread_records(index, batch); });
   }
-  return records + take<DeviceRecord>(device_ring_, std::cref(receiver.device_records));
+  records += take_batches(device_ring_, std::cref(receiver.device_records));
+  return records + engines_.take(receiver.serving);
 }
 
 std::vector<Reader::Total> Reader::totals() {
@@ -157,7 +140,7 @@ std::vector<Reader::Total> Reader::totals() {
 }
 
 Losses Reader::losses() {
-  Losses sum;
+  Losses sum = engines_.losses();
   if (const Header* all = view_.header()) {
     add_counters(sum, all->losses);
     for_each_thread(*all, [&](std::size_t, Offset, const ThreadBlock& thread) {

@@ -5,15 +5,16 @@
 #include <string_view>
 #include <vector>
 
-#include "channel/view.h"
+#include "channel/engine_reader.h"
 
 namespace wattline::channel {
 
-// Receives private copies of what a channel holds. Their fields are still unchecked.
+// Receives private copies of what a channel holds. But for engines', they are still unchecked.
 struct Receiver {
   std::function<void(Declared kind, std::uint8_t detail, std::string_view bytes)> declaration;
   std::function<void(std::size_t ring, std::span<const ThreadRecord> records)> thread_records;
   std::function<void(std::span<const DeviceRecord> records)> device_records;
+  ServingReceiver serving{};
 };
 
 // Reads a channel without trusting it. Whatever its bytes are, and however they change meanwhile,
@@ -25,6 +26,8 @@ class Reader {
   explicit Reader(View view);
   Reader(std::byte* base, std::function<std::size_t()> reserved_bytes)
       : Reader(View(base, std::move(reserved_bytes))) {}
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
 
   [[nodiscard]] const Identity& identity() const { return identity_; }
 
@@ -48,6 +51,7 @@ class Reader {
   std::uint64_t records_in_flight();
   ApiState state_of(Api api);
   View& view() { return view_; }
+  EngineReader& engines() { return engines_; }
 
   struct OwnLevel {
     Level level = Level::off;
@@ -64,14 +68,6 @@ class Reader {
   void answer(std::uint32_t request, int error_code);
 
  private:
-  struct Ring {
-    RingHeader* header = nullptr;
-    std::uint64_t capacity = 0;
-    std::uint64_t tail = 0;
-    std::uint64_t head = 0;
-    bool is_new = true;
-  };
-
   struct LogPlace {
     std::size_t block = 0;
     std::size_t read = 0;
@@ -79,18 +75,16 @@ class Reader {
     auto operator<=>(const LogPlace&) const = default;
   };
 
-  template <typename Record>
-  void look(Ring& ring, std::size_t offset);
-  template <typename Record, typename Deliver>
-  std::size_t take(Ring& ring, Deliver deliver);
   template <typename Visit>
   void for_each_thread(const Header& all, Visit visit);
-  void read_log(const Header& all, LogPlace& place, LogPlace end, const Receiver& receiver);
+  template <typename Deliver>
+  void read_log(const Header& all, LogPlace& place, LogPlace end, const Deliver& deliver);
 
   View view_;
   Identity identity_{};
-  Ring device_ring_;
-  std::vector<Ring> thread_rings_;
+  RingReader<DeviceRecord> device_ring_;
+  std::vector<RingReader<ThreadRecord>> thread_rings_;
+  EngineReader engines_{view_};
   LogPlace log_place_;
 };
 

@@ -23,7 +23,8 @@ struct Outputs {
   Catalog catalog;
   std::optional<analysis::Analysis> analysis;
   perfetto::Writer writer;
-  SourceStatus status;  // Its losses lack those that live channels still hold.
+  SourceStatus status;       // Its losses lack those that live channels still hold.
+  std::size_t accounts = 0;  // That have a track to themselves.
 };
 
 inline Note level_changed() {

@@ -13,9 +13,11 @@ ProcessFeed::ProcessFeed(channel::Reader& reader, Outputs& outputs, MemoryLedger
       threads_(outputs, tracks_, since),
       devices_(outputs, tracks_, ledger, since),
       totals_(reader, outputs, tracks_, since != 0),
+      serving_(reader.engines(), outputs, tracks_.process(), since != 0),
       receiver_{std::bind_front(&ProcessTracks::declare, &tracks_),
                 [this](std::size_t ring, auto records) { threads_.add(ring, records); },
-                std::bind_front(&DeviceFeed::add, &devices_)} {
+                std::bind_front(&DeviceFeed::add, &devices_),
+                std::bind_front(&ServingFeed::add, &serving_)} {
   if (since == 0) return;
   losses_before_ = reader.losses();
   level_changed_at_ = reader.own_level().changed_at;
@@ -28,6 +30,16 @@ ProcessFeed::ProcessFeed(channel::Reader& reader, Outputs& outputs, MemoryLedger
   for (const auto api : {channel::Api::cuda, channel::Api::opencl}) {
     if (state_of(api) != channel::ApiState::unused) tracks_.miss_allocations(api);
   }
+}
+
+void ProcessFeed::read_totals() {
+  totals_.read();
+  serving_.read_totals();
+}
+
+void ProcessFeed::pass_on_totals(Nanos now) {
+  totals_.pass_on(now);
+  serving_.pass_on_totals();
 }
 
 Level ProcessFeed::follow_level() {

@@ -2,6 +2,7 @@
 
 #include "channel/reader.h"
 #include "collector/device_feed.h"
+#include "collector/serving_feed.h"
 #include "collector/thread_feed.h"
 #include "collector/totals_feed.h"
 
@@ -18,7 +19,9 @@ class ProcessFeed {
 
   // Takes what the reader drains.
   [[nodiscard]] const channel::Receiver& receiver() const { return receiver_; }
-  TotalsFeed& totals() { return totals_; }
+  // A drain must come between these two.
+  void read_totals();
+  void pass_on_totals(Nanos now);
 
   // What a process never frees is held for as long as it lives.
   void saw_alive(Nanos time) { alive_at_ = time; }
@@ -40,6 +43,7 @@ class ProcessFeed {
   ThreadFeed threads_;
   DeviceFeed devices_;
   TotalsFeed totals_;
+  ServingFeed serving_;
   channel::Receiver receiver_;
   Losses losses_before_;
   Nanos level_changed_at_ = 0;

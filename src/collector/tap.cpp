@@ -20,6 +20,11 @@ channel::Receiver Tap::fan_out() {
           },
           [this](auto records) {
             for (const Member& each : members_) each.feed->receiver().device_records(records);
+          },
+          [this](std::uint32_t engine, std::uint64_t position, const ServingRecord& record) {
+            for (const Member& each : members_) {
+              each.feed->receiver().serving(engine, position, record);
+            }
           }};
 }
 
@@ -48,9 +53,9 @@ bool Tap::leave(Recording& recording, Nanos now, bool was_flushed) {
 }
 
 void Tap::drain_with_totals(Nanos now) {
-  for (const Member& each : members_) each.feed->totals().read();
+  for (const Member& each : members_) each.feed->read_totals();
   drain();
-  for (const Member& each : members_) each.feed->totals().pass_on(now);
+  for (const Member& each : members_) each.feed->pass_on_totals(now);
 }
 
 bool Tap::is_alive(Nanos now) {
