@@ -34,7 +34,7 @@ struct SensorsOptions {
 struct ReportOptions {
   std::vector<std::string> files;
   std::string format = "text";
-  std::string table = "kernels";
+  std::string table;  // Empty for the one that the other options ask about.
   std::string meter;
   std::string output;
   std::size_t top = 0;
@@ -42,7 +42,7 @@ struct ReportOptions {
 };
 
 int run(const RunOptions& options);
-int report(const ReportOptions& options);
+int report(ReportOptions options);
 int merge(const std::vector<std::string>& files, const std::string& output);
 int show_sensors(const SensorsOptions& options);
 int doctor(const std::string& sysfs_root);

@@ -148,6 +148,10 @@ class ReportCommand {
         ->type_name("DIMENSION")
         ->delimiter(',')
         ->allow_extra_args(false);
+    app_->add_option("--request", request_, "Explain why the request with this id took its time")
+        ->type_name("ID");
+    app_->add_flag("--spread-idle", options_.analysis.spreads_idle,
+                   "Charge the idle joules to the requests too, by\ntheir GPU time");
     app_->add_option("--from", from_, "From this time after the start, such as 1.5s")
         ->type_name("TIME");
     app_->add_option("--to", to_, "Up to this time")->type_name("TIME");
@@ -155,8 +159,8 @@ class ReportCommand {
         ->check(CLI::Range(1, 1'000'000))
         ->type_name("N");
     app_->add_option("--table", options_.table,
-                     "The table that CSV holds: kernels (the default),\nspans, copies, devices, "
-                     "sensors, calls,\nfailures, marks, metrics, losses or notes")
+                     "The table that CSV holds: kernels, spans,\ncopies, devices, sensors, calls, "
+                     "failures,\nmarks, metrics, bill, requests, losses or notes")
         ->type_name("NAME")
         ->check(CLI::IsMember(std::vector<std::string>(csv::tables.begin(), csv::tables.end()))
                     .description(""));
@@ -178,6 +182,7 @@ class ReportCommand {
     if (app_->count("--table") > 0 && options_.format != "csv") {
       throw UsageError("--table needs --format csv");
     }
+    if (app_->count("--request") > 0) options_.analysis.request = request_;
     const std::vector<std::string>& group_by = options_.analysis.group_by;
     std::optional<analysis::Moment>& from = options_.analysis.from;
     std::optional<analysis::Moment>& to = options_.analysis.to;
@@ -197,6 +202,7 @@ class ReportCommand {
  private:
   CLI::App* app_;
   ReportOptions options_{.top = text::default_rows};
+  std::string request_;
   std::string from_;
   std::string to_;
   TariffOptions tariff_;

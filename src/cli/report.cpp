@@ -19,7 +19,32 @@ namespace {
 std::string render(const Summary& summary, const ReportOptions& options) {
   if (options.format == "json") return json::render(summary);
   if (options.format == "csv") return csv::render(summary, options.table);
-  return text::render(summary, options.top);
+  return options.analysis.request ? text::render_requests(summary)
+                                  : text::render(summary, options.top);
+}
+
+std::string usual_table(const Summary& summary, const ReportOptions& options) {
+  if (options.analysis.request) return "requests";
+  bool asks_for_bill =
+      !summary.bill.empty() && summary.kernels.empty() && summary.recorded_kernels.empty();
+  for (std::size_t at = 0; at < summary.grouped_by.size(); ++at) {
+    asks_for_bill = asks_for_bill || is_only_of_requests(summary, at);
+  }
+  return asks_for_bill ? "bill" : "kernels";
+}
+
+void keep_sought_requests(const std::string& id, Summary& summary) {
+  std::erase_if(summary.requests, [](const RequestSummary& each) { return !each.is_sought; });
+  if (!summary.requests.empty()) return;
+  std::string advice = ". `wattline report FILE` lists the slowest";
+  if (summary.engines.empty()) {
+    advice = ": the input holds no requests";
+  } else if (summary.truncated() || summary.losses[Loss::dropped_records] > 0) {
+    advice = ". It may be among the records that were lost";
+  } else if (!summary.sources.front().window.is_everything()) {
+    advice = " among those that arrived in the window";
+  }
+  throw Error("no request has the id '" + id + "'" + advice);
 }
 
 // What the text report says in its own words, for when nobody may be reading the output.
@@ -60,9 +85,11 @@ Summary analyse(const ReportOptions& options, bool to_file) {
 
 }  // namespace
 
-int report(const ReportOptions& options) {
+int report(ReportOptions options) {
   const bool to_file = !options.output.empty() && options.output != "-";
-  const Summary summary = analyse(options, to_file);
+  Summary summary = analyse(options, to_file);
+  if (options.analysis.request) keep_sought_requests(*options.analysis.request, summary);
+  if (options.table.empty()) options.table = usual_table(summary, options);
   warn(summary, options, to_file);
 
   const std::string text = render(summary, options);

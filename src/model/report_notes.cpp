@@ -31,15 +31,26 @@ void add_missed_sources(const Summary& summary, std::vector<Note>& notes) {
                        path + ", so nothing is known of its devices then."});
 }
 
+template <typename... Totals>
+bool any_row_has(std::size_t at, const Table<Totals>&... tables) {
+  const auto has_it = [&](const auto& row) { return row.first.group[at].has_value(); };
+  return (std::ranges::any_of(tables, has_it) || ...);
+}
+
 }  // namespace
+
+bool is_only_of_requests(const Summary& summary, std::size_t at) {
+  return any_row_has(at, summary.bill) &&
+         !any_row_has(at, summary.kernels, summary.recorded_kernels, summary.spans);
+}
 
 std::vector<Note> dimension_notes(const Summary& summary, std::string_view table) {
   std::vector<Note> notes;
   const auto check = [&](const std::string& name, const auto&... parts) {
     if ((!table.empty() && table != name) || (parts.empty() && ...)) return;
     for (std::size_t at = 0; at < summary.grouped_by.size(); ++at) {
-      const auto has_it = [&](const auto& row) { return row.first.group[at].has_value(); };
-      if ((std::ranges::any_of(parts, has_it) || ...)) continue;
+      if (any_row_has(at, parts...) || (table.empty() && is_only_of_requests(summary, at)))
+        continue;
       notes.push_back({"dimension_missing", "No row of " + name + " has the dimension '" +
                                                 summary.grouped_by[at] + "'."});
     }
@@ -51,6 +62,7 @@ std::vector<Note> dimension_notes(const Summary& summary, std::string_view table
   check("failures", summary.failures);
   check("marks", summary.marks);
   check("metrics", summary.metrics);
+  check("bill", summary.bill);
   return notes;
 }
 

@@ -18,7 +18,11 @@ std::vector<std::size_t> missing_dimensions(const Table<Totals>& table) {
   return missing;
 }
 
-// One for each dimension that a table lacks, of the table with that JSON key or else of all.
+// Whether the bill has that dimension of `Summary::grouped_by`, and no kernel or range does.
+bool is_only_of_requests(const Summary& summary, std::size_t at);
+
+// One for each dimension that a table lacks, of the table with that JSON key or else of all. Those
+// that are only of requests are expected of no other table.
 std::vector<Note> dimension_notes(const Summary& summary, std::string_view table = "");
 
 // On devices that several sources share, and on a window that misses a source.

@@ -69,6 +69,8 @@ Cells plain_columns(const std::string& table) {
   blank.failures[{}];
   blank.marks[{}];
   blank.metrics[{}];
+  blank.bill[{}];
+  blank.requests.emplace_back();
   const Json rows = json::flat_table(blank, table);
   Cells columns;
   for (const auto& column : rows.at(0).items()) {
@@ -89,17 +91,22 @@ Cells grouped_and_own(const Summary& summary, const Table<Totals>& table) {
   return names;
 }
 
-// Devices are not grouped, but have the dimensions of their processes.
+template <typename Row>
+Cells names_in(const std::vector<Row>& rows, std::set<std::string> names) {
+  for (const Row& row : rows) {
+    for (const Dimension& dimension : row.dimensions) names.insert(dimension.name);
+  }
+  return {names.begin(), names.end()};
+}
+
+// Devices and requests are not grouped, but have dimensions of their own.
 Cells dimension_columns(const Summary& summary, const std::string& table) {
   if (table == "sensors") return {};
   if (table == "kernels") return grouped_and_own(summary, summary.recorded_kernels);
   if (table == "metrics") return grouped_and_own(summary, summary.metrics);
-  if (table != "devices") return summary.grouped_by;
-  std::set<std::string> names{"rank"};
-  for (const DeviceSummary& device : summary.devices) {
-    for (const Dimension& dimension : device.dimensions) names.insert(dimension.name);
-  }
-  return {names.begin(), names.end()};
+  if (table == "devices") return names_in(summary.devices, {"rank"});
+  if (table == "requests") return names_in(summary.requests, {"model"});
+  return summary.grouped_by;
 }
 
 // "truncated unreadable_files=2"; empty if nothing was lost.

@@ -1,22 +1,22 @@
 #include "formats/json/energy.h"
 
+#include "model/bill.h"
+
 namespace wattline::json {
 namespace {
 
 Json totals_keys(const std::optional<EnergyTotals>& totals, const Tariff& tariff) {
   const bool is_known = totals.has_value();
   const EnergyTotals energy = totals.value_or(EnergyTotals{});
-  const auto at_rate = [&](const std::optional<double>& rate) {
-    return known_if(is_known && rate, rate.value_or(0) * energy.total_j / joules_per_kwh);
-  };
+  const std::optional<double> total_j = is_known ? std::optional(energy.total_j) : std::nullopt;
   return {{"total_j", known_if(is_known, energy.total_j)},
           {"idle_j", known_if(is_known, energy.idle_j)},
           {"attributed_j", known_if(is_known, energy.attributed_j)},
           {"unattributed_j", known_if(is_known, energy.unattributed_j)},
           {"copies_j", known_if(is_known, energy.copies_j)},
           {"idle_is_estimate", known_if(is_known, energy.idle_is_estimate)},
-          {"cost", at_rate(tariff.price)},
-          {"co2e_g", at_rate(tariff.co2e_grams)}};
+          {"cost", or_null(at_rate(total_j, tariff.price))},
+          {"co2e_g", or_null(at_rate(total_j, tariff.co2e_grams))}};
 }
 
 Json health_keys(const Health& health) {

@@ -6,6 +6,7 @@
 #include "formats/json/kernels.h"
 #include "formats/json/metrics.h"
 #include "formats/json/rows.h"
+#include "formats/json/serving.h"
 #include "model/report_notes.h"
 
 namespace wattline::json {
@@ -34,13 +35,11 @@ Json gaps_of(const DeviceSummary& device) {
 }
 
 Json device_row(const Summary& summary, const DeviceSummary& device) {
-  Json dimensions = Json::object();
-  for (const Dimension& each : device.dimensions) dimensions[each.name] = value_of(each);
   const bool worked = device.has_work();
   const bool has_memory = device.memory.has_value();
   const DeviceMemory memory = device.memory.value_or(DeviceMemory{});
   return {{"name", or_null(device.name)},
-          {"dimensions", dimensions},
+          {"dimensions", dimensions_of(device.dimensions)},
           {"index", device.index},
           {"uuid", or_null(device.uuid)},
           {"machine", or_null(summary.sources[device.source].source.machine)},
@@ -142,6 +141,8 @@ Json flat_table(const Summary& summary, std::string_view key) {
   if (key == "calls") return rows_of(summary, summary.calls, call_row);
   if (key == "failures") return counted_rows(summary, summary.failures, "error");
   if (key == "marks") return counted_rows(summary, summary.marks, "domain");
+  if (key == "bill") return bill_rows(summary);
+  if (key == "requests") return request_rows(summary);
   Json rows = Json::array();
   if (key == "sensors") {
     for (const SensedDevice& device : summary.sensed) {
@@ -176,7 +177,9 @@ std::string render(const Summary& summary) {
   for (const SensedDevice& device : summary.sensed) {
     all["sensors"].push_back(sensed_row(summary, device));
   }
-  all["requests"] = Json::array();
+  all["serving"] = serving_of(summary);
+  all["bill"] = bill_rows(summary);
+  all["requests"] = request_rows(summary);
   all["stragglers"] = Json::array();
   std::vector<Note> notes = input_notes(summary);
   std::ranges::move(dimension_notes(summary), std::back_inserter(notes));

@@ -10,6 +10,12 @@ inline Json value_of(const Dimension& dimension) {
   return std::visit([](const auto& value) { return Json(value); }, dimension.value);
 }
 
+inline Json dimensions_of(const Dimensions& dimensions) {
+  Json values = Json::object();
+  for (const Dimension& each : dimensions) values[each.name] = value_of(each);
+  return values;
+}
+
 // `describe` gives the rest of a row, from its key and totals.
 template <typename Totals, typename Describe>
 Json rows_of(const Summary& summary, const Table<Totals>& table, Describe describe) {

@@ -1,6 +1,6 @@
 wattline_layer(format_text
-  SOURCES condition.cpp energy.cpp findings.cpp heading.cpp instruments.cpp labels.cpp layout.cpp
-          report.cpp sensors.cpp short_name.cpp tables.cpp units.cpp
+  SOURCES bill.cpp condition.cpp energy.cpp engines.cpp findings.cpp heading.cpp instruments.cpp
+          labels.cpp layout.cpp report.cpp requests.cpp sensors.cpp short_name.cpp tables.cpp units.cpp
   USES model format_encoding
   PRIVATE fmt::fmt-header-only
   TESTS text_test.cpp)

@@ -8,6 +8,7 @@
 #include "formats/text/condition.h"
 #include "formats/text/labels.h"
 #include "formats/text/layout.h"
+#include "formats/text/requests.h"
 #include "formats/text/short_name.h"
 #include "formats/text/units.h"
 #include "model/report_notes.h"
@@ -153,6 +154,9 @@ std::vector<std::string> findings(const Summary& summary) {
   add_failures(summary, found);
   add_recorded_failures(summary, found);
   std::ranges::move(condition_findings(summary), std::back_inserter(found));
+  if (std::string slowest = slowest_request_finding(summary); !slowest.empty()) {
+    found.push_back(std::move(slowest));
+  }
   add_idleness(summary, found);
   const bool has_recorded = !summary.recorded_kernels.empty();
   add_top_kernel(summary.kernels, summary.all_kernels(),
@@ -163,7 +167,7 @@ std::vector<std::string> findings(const Summary& summary) {
   add_memory_pressure(summary, found);
   const bool is_log = !summary.sources.empty() && summary.sources[0].source.origin == meter_origin;
   if (found.empty() && summary.kernels.empty() && !has_recorded && summary.transfers.empty() &&
-      !is_log) {
+      summary.engines.empty() && !is_log) {
     found.emplace_back(summary.sources.empty() || summary.sources.front().window.is_everything()
                            ? "The input holds no GPU work."
                            : "No GPU work began in that window.");

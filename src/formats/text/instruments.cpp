@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "formats/text/units.h"
+#include "model/serving_metrics.h"
 
 namespace wattline::text {
 namespace {
@@ -87,6 +88,8 @@ std::string in_unit(double value, const std::string& unit) {
   return (value < 0 ? "-" : "") + (is_time ? duration(whole) : size(whole));
 }
 
+}  // namespace
+
 // A text can be of any width, so it stands with the name.
 Cells value_cells(const RowKey& key, const MetricTotals& totals) {
   const std::string type(instrument_kind_names[static_cast<std::size_t>(key.kind)]);
@@ -109,8 +112,6 @@ Cells histogram_cells(const RowKey& key, const MetricTotals& totals) {
           in_unit(measured.max, key.detail)};
 }
 
-}  // namespace
-
 std::string recorded_kernel_sections(const Summary& summary, const Tables& tables) {
   return recorded_times(summary, tables) + recorded_use(summary, tables);
 }
@@ -118,7 +119,8 @@ std::string recorded_kernel_sections(const Summary& summary, const Tables& table
 std::string metric_sections(const Summary& summary, const Tables& tables) {
   const auto rows = [&](bool of_histograms) {
     return ranked_if(summary.metrics, [&](const RowKey& key, auto&) {
-      return (key.kind == InstrumentKind::histogram) == of_histograms;
+      return (key.kind == InstrumentKind::histogram) == of_histograms &&
+             !find_serving_metric(key.kind, key.name.str());
     });
   };
   return section("Metrics", tables.render(summary.metrics, rows(false), {"Name", "Type", "Value"},

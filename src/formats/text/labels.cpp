@@ -93,6 +93,14 @@ std::string dimension_label(const std::string& name, const std::optional<Dimensi
   return name + "=" + (is_ambiguous ? '"' + text + '"' : text);
 }
 
+std::string dimension_labels(const Dimensions& dimensions) {
+  std::string labels;
+  for (const Dimension& each : dimensions) {
+    labels += (labels.empty() ? "" : " ") + dimension_label(each.name, each);
+  }
+  return labels;
+}
+
 std::vector<std::string> device_labels(const Summary& summary) {
   const std::vector<DeviceSummary>& devices = summary.devices;
   std::vector<std::string> labels;

@@ -14,6 +14,7 @@ std::vector<std::string> fit_apart(const std::vector<std::string>& labels, std::
 
 // "rank=3", or its label. A string that could be taken for an integer or for nothing is quoted.
 std::string dimension_label(const std::string& name, const std::optional<Dimension>& value);
+std::string dimension_labels(const Dimensions& dimensions);
 
 // One for each device: "GPU 0 (rank 3)", and the number of its trace where that tells two apart.
 std::vector<std::string> device_labels(const Summary& summary);

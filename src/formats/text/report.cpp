@@ -5,13 +5,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/text/bill.h"
 #include "formats/text/condition.h"
 #include "formats/text/energy.h"
+#include "formats/text/engines.h"
 #include "formats/text/findings.h"
 #include "formats/text/heading.h"
 #include "formats/text/instruments.h"
 #include "formats/text/labels.h"
 #include "formats/text/layout.h"
+#include "formats/text/requests.h"
 #include "formats/text/short_name.h"
 #include "formats/text/tables.h"
 #include "formats/text/units.h"
@@ -30,13 +33,21 @@ class Report {
   [[nodiscard]] std::string render() const {
     std::string found;
     for (const std::string& finding : findings(summary_)) found += paragraph(finding, "  * ");
-    return heading(summary_) + section("Findings", found) + section("Devices", devices()) +
-           kernels() + recorded_kernel_sections(summary_, tables_) + section("Ranges", spans()) +
+    return heading(summary_) + section("Findings", found) + bill_section(summary_, rows_) +
+           section("Slowest requests", slowest_requests(summary_, (rows_ + 2) / 3)) +
+           engine_sections(summary_, rows_) + section("Devices", devices()) + kernels() +
+           recorded_kernel_sections(summary_, tables_) + section("Ranges", spans()) +
            metric_sections(summary_, tables_) + section("Copies and memsets", transfers()) +
            energy_sections(summary_, rows_) +
            section("Longest throttling", throttling_grid(summary_, (rows_ + 2) / 3)) +
            section("Longest idle gaps", gaps()) + section("Failures", failures()) + "\n" +
            losses() + cost();
+  }
+
+  [[nodiscard]] std::string render_requests() const {
+    std::string out = heading(summary_);
+    for (const RequestSummary& request : summary_.requests) out += explain(summary_, request);
+    return out + "\n" + losses();
   }
 
  private:
@@ -215,6 +226,10 @@ class Report {
 
 std::string render(const Summary& summary, std::size_t most_rows) {
   return Report(summary, most_rows).render();
+}
+
+std::string render_requests(const Summary& summary) {
+  return Report(summary, default_rows).render_requests();
 }
 
 }  // namespace wattline::text

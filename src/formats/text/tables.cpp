@@ -45,6 +45,7 @@ std::string Tables::lay_out(Cells headings, std::vector<std::pair<const RowKey*,
   }
   std::string out = grid.render() + remainder(all);
   for (const std::size_t at : missing) {
+    if (is_only_of_requests(summary_, at)) continue;
     out += paragraph("No row here has the dimension '" + summary_.grouped_by[at] + "'.", "  ");
   }
   return out;
