@@ -5,6 +5,7 @@
 #include "formats/text/tables.h"
 #include "formats/text/units.h"
 #include "model/bill.h"
+#include "model/bounds.h"
 
 namespace wattline::text {
 namespace {
