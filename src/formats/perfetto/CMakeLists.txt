@@ -1,14 +1,15 @@
 # The writer is a layer of its own, so that what records need not link zlib.
 wattline_layer(format_perfetto
   SOURCES chunk.cpp descriptors.cpp measures.cpp metadata.cpp properties.cpp
-          writer.cpp
+          serving_packets.cpp writer.cpp
   USES model
   PRIVATE ${DEFLATE_LIBRARY})
 wattline_layer(format_perfetto_reader
-  SOURCES event_reader.cpp packet_stream.cpp reader.cpp sequence.cpp track_reader.cpp
+  SOURCES event_reader.cpp packet_stream.cpp reader.cpp sequence.cpp serving_reader.cpp
+          track_reader.cpp
   USES format_perfetto format_input
   PRIVATE ${DEFLATE_LIBRARY} ZLIB::ZLIB
-  TESTS dimensions_test.cpp round_trip_test.cpp
+  TESTS dimensions_test.cpp round_trip_test.cpp serving_test.cpp
   TEST_USES analysis)
 target_include_directories(format_perfetto SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(format_perfetto PRIVATE WATTLINE_VERSION="${PROJECT_VERSION}")

@@ -20,6 +20,7 @@ std::string shown_name(const Track& track) {
   if (track.kind == TrackKind::gpu_sensors && track.parent == no_track && track.number >= 0) {
     name = "GPU " + number + ": " + name;
   }
+  if (track.kind == TrackKind::engine) return "Engine: " + name;
   if (holds_sensors(track.kind)) return name + " (sensors)";
   if ((track.kind == TrackKind::process || track.kind == TrackKind::instrument) &&
       !track.dimensions.empty()) {
@@ -120,8 +121,8 @@ void Descriptors::write(std::string& out, TrackId id, std::uint32_t lane) {
     add_text(message, descriptor::name, shown_name(track));
     pbf_writer counter(message, descriptor::counter);
     add_text(counter, descriptor::unit_name, track.identity);
-  } else if (holds_sensors(track.kind)) {
-    // Two machines' devices, or two of one model, may share a name.
+  } else if (holds_sensors(track.kind) || track.kind == TrackKind::engine) {
+    // Two devices, or two engines of one model, may share a name.
     add_text(message, descriptor::name, shown_name(track));
     message.add_uint32(descriptor::merge_behavior, descriptor::merge_none);
   } else {
@@ -137,6 +138,9 @@ void Descriptors::write(std::string& out, TrackId id, std::uint32_t lane) {
   add_text(ours, own::tracks::name, track.name);
   if (!track.identity.empty()) add_text(ours, own::tracks::identity, track.identity);
   if (track.capacity_bytes != 0) ours.add_uint64(own::tracks::capacity_bytes, track.capacity_bytes);
+  if (track.kind == TrackKind::engine || track.kind == TrackKind::account) {
+    ours.add_uint32(own::tracks::key, id);
+  }
   if (lane != 0) ours.add_uint64(own::tracks::first_lane_uuid, uuid(id));
 }
 

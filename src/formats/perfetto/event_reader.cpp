@@ -151,7 +151,8 @@ void EventReader::read(pbf_reader message, Nanos time, Sequence& sequence) {
   } else if (kind == TrackKind::instrument) {
     // Its counter only draws what its measures hold.
     if (fields.type != event::counter) losses_.add(Loss::malformed_records);
-  } else if (fields.type == event::counter || fields.cause || fields.status) {
+  } else if (kind == TrackKind::engine || kind == TrackKind::account ||
+             fields.type == event::counter || fields.cause || fields.status) {
     losses_.add(Loss::malformed_records);
   } else if (fields.type == event::instant && fields.has_properties && time != 0) {
     const SpanEvent mark = span_event(fields, time);

@@ -70,7 +70,8 @@ namespace own {
 // Our field in TracePacket and in TrackDescriptor, outside every range that Perfetto uses.
 inline constexpr Field field = 7'700;
 
-inline constexpr Field header = 1, total = 2, status = 3, measure = 4;
+inline constexpr Field header = 1, total = 2, status = 3, measure = 4, request_begin = 5,
+                       preemption = 6, step = 7, request_end = 8, account_total = 9, drawing = 10;
 
 namespace headers {
 inline constexpr Field version = 1, source_id = 2, origin = 3, machine = 4, command = 5, start = 6,
@@ -86,6 +87,12 @@ inline constexpr Field track_uuid = 1, time = 2, whole_sum = 3, real_sum = 4, ga
                        peak_bytes = 17, joules = 18, recorded_in = 19;
 inline constexpr Field range_iids = 1, count = 2, total_ns = 3;  // Of `recorded_in`.
 }  // namespace measures
+namespace serving {
+inline constexpr Field track_key = 1, number = 2, time = 3, id = 4, tokens = 5, outcome = 6,
+                       steps = 7, duration = 8, first_step = 9, first_token = 10, last_token = 11,
+                       ended = 12, open = 13, parts = 14, parts_before = 15, continues = 16,
+                       first_column = 17;
+}
 namespace statuses {
 inline constexpr Field end = 1, loss = 2, note = 3, truncated = 4, level = 5, exit_status = 6,
                        collector_cpu_ns = 7, wall_clock_ahead_ns = 8, is_last = 9;
@@ -93,7 +100,7 @@ inline constexpr Field key = 1, value = 2;  // Of a loss or a note.
 }  // namespace statuses
 namespace tracks {
 inline constexpr Field kind = 1, number = 2, identity = 3, capacity_bytes = 4, name = 5,
-                       first_lane_uuid = 6;
+                       first_lane_uuid = 6, key = 7;
 }
 
 }  // namespace own

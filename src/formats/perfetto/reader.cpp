@@ -1,10 +1,12 @@
 #include "formats/perfetto/reader.h"
 
+#include <algorithm>
 #include <memory>
 
 #include "formats/perfetto/event_reader.h"
 #include "formats/perfetto/metadata.h"
 #include "formats/perfetto/packet_stream.h"
+#include "formats/perfetto/serving_reader.h"
 #include "model/bounds.h"
 #include "model/error.h"
 
@@ -15,7 +17,8 @@ constexpr std::size_t most_interned_bytes = std::size_t{48} << 20;
 
 // Everything that is known about the source being read.
 struct OpenSource {
-  explicit OpenSource(RecordSink& sink) : events(catalog, tracks, sink, losses) {}
+  explicit OpenSource(RecordSink& sink)
+      : events(catalog, tracks, sink, losses), serving(catalog, tracks, sink, losses) {}
 
   std::optional<std::uint64_t> id;  // Only ours have one.
   bool has_begun = false;
@@ -24,6 +27,7 @@ struct OpenSource {
   Catalog catalog;
   TrackReader tracks{catalog.tracks, losses};
   EventReader events;
+  ServingReader serving;
   HeldEvents held;
   std::unordered_map<std::uint32_t, Sequence> sequences;
   std::size_t interned_bytes = 0;
@@ -103,6 +107,11 @@ class Reader {
         case bytes(own::header): take_header(read_header(message.get_message())); break;
         case bytes(own::total): take_total(read_total(message.get_message())); break;
         case bytes(own::measure): take_measure(message.get_message(), sequence_id); break;
+        case bytes(own::request_begin):
+        case bytes(own::preemption):
+        case bytes(own::step):
+        case bytes(own::request_end):
+        case bytes(own::account_total): take_serving(message); break;
         case bytes(own::status): open_->stored = read_status(message.get_message()); break;
         default: message.skip();
       }
@@ -140,6 +149,12 @@ class Reader {
     const auto sequence = open_->sequences.find(sequence_id);
     if (sequence == open_->sequences.end()) return open_->losses.add(Loss::malformed_records);
     open_->events.read_measure(message, sequence->second);
+  }
+
+  void take_serving(pbf_reader& ours) {
+    const Field kind = ours.tag();
+    const pbf_reader message = ours.get_message();
+    if (open_->id && !is_skipping_) open_->serving.read(kind, message);
   }
 
   void read_perfettos(const Packet& parsed) {
@@ -190,7 +205,7 @@ class Reader {
       open.events.abandon_open();
       open.tracks.finish();
       SourceStatus& status = open.stored.status;
-      status.end = std::max(status.end, open.events.latest_time());
+      status.end = std::max({status.end, open.events.latest_time(), open.serving.latest_time()});
       status.losses.add(open.losses);
       status.truncated |= is_cut || open.is_damaged || (open.id && !open.stored.is_last);
       if (open.is_damaged) status.add_note({"damaged", "A part of the file is damaged."});

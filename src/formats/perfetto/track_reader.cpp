@@ -7,10 +7,14 @@
 namespace wattline::perfetto {
 namespace {
 
+// More than `Tracks` keeps, so that it can cut a list between two entries.
+constexpr std::size_t most_identity_bytes = 1'025;
+
 struct Parsed {
   std::uint64_t uuid = 0;
   std::uint64_t parent_uuid = 0;
   std::uint64_t first_lane_uuid = 0;
+  std::uint64_t key = 0;
   Track track;
   Losses errors;
   bool is_thread = false;
@@ -78,7 +82,10 @@ void read_ours(pbf_reader message, Parsed& parsed) {
       case varint(kind): track.kind = static_cast<TrackKind>(message.get_uint32() & 0xff); break;
       case varint(number): track.number = message.get_int64(); break;
       case bytes(name): track.name = get_text(message).substr(0, limits::name_bytes + 1); break;
-      case bytes(identity): track.identity = short_text(message); break;
+      case bytes(identity):
+        track.identity = get_text(message).substr(0, most_identity_bytes);
+        break;
+      case varint(key): parsed.key = message.get_uint64(); break;
       case varint(capacity_bytes): track.capacity_bytes = message.get_uint64(); break;
       case varint(first_lane_uuid): parsed.first_lane_uuid = message.get_uint64(); break;
       default: message.skip();
@@ -127,6 +134,10 @@ void TrackReader::read_descriptor(pbf_reader message, Sequence& sequence) {
   Parsed parsed = parse(message, sequence);
   if (parsed.is_unreadable) return losses_.add(Loss::invalid_dimension);
 
+  if (parsed.key != 0 && uuids_by_key_.size() < 2 * limits::tracks &&
+      !uuids_by_key_.find(parsed.key)) {
+    uuids_by_key_[parsed.key] = parsed.uuid;
+  }
   const std::size_t* known = by_uuid_.find(parsed.uuid);
   if (!known) {
     losses_.add(parsed.errors);
@@ -165,8 +176,8 @@ std::optional<std::size_t> TrackReader::find_or_reserve(std::uint64_t uuid) {
   return known ? *known : add(uuid, {.is_placeholder = true});
 }
 
-// A track that breaks the rules in model/tracks.h becomes a plain one, which takes no samples
-// and no measures.
+// A track that breaks the rules in model/tracks.h becomes a plain one, which takes no samples,
+// measures or serving records.
 void TrackReader::check_place(Track& track) {
   const Track& parent = tracks_[track.parent];
   bool is_sound = true;
@@ -183,6 +194,10 @@ void TrackReader::check_place(Track& track) {
   } else if (track.kind == TrackKind::instrument) {
     is_sound = parent.kind == TrackKind::process &&
                static_cast<std::uint64_t>(track.number) < instrument_kind_names.size();
+  } else if (track.kind == TrackKind::engine) {
+    is_sound = parent.kind == TrackKind::process;
+  } else if (track.kind == TrackKind::account) {
+    is_sound = parent.kind == TrackKind::engine;
   }
   if (is_sound) return;
   track.kind = TrackKind::ranges;
@@ -216,6 +231,13 @@ std::optional<TrackReader::Lane> TrackReader::find(std::uint64_t uuid) {
   if (track != no_track) return Lane{track, *index};
   losses_.add(Loss::tracks_over_limit);
   return std::nullopt;
+}
+
+std::optional<TrackId> TrackReader::find_by_key(std::uint64_t key) {
+  const std::uint64_t* uuid = uuids_by_key_.find(key);
+  if (!uuid) return std::nullopt;
+  const std::optional<Lane> lane = find(*uuid);
+  return lane ? lane->track : no_track;
 }
 
 void TrackReader::finish() {

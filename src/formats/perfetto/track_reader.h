@@ -23,6 +23,10 @@ class TrackReader {
   // after that can only name it, and is counted as late. Empty past the limits.
   std::optional<Lane> find(std::uint64_t uuid);
 
+  // An engine's or an account's track. Empty if no descriptor has that key, and `no_track`, which
+  // is counted, past the limits.
+  std::optional<TrackId> find_by_key(std::uint64_t key);
+
   // Adds the tracks that no event used, so that their errors count too.
   void finish();
 
@@ -45,6 +49,7 @@ class TrackReader {
   TrackNames names_;
   std::deque<Described> described_;
   FlatMap<std::size_t> by_uuid_;
+  FlatMap<std::uint64_t> uuids_by_key_;
   FlatMap<bool> sensor_uses_;  // By device and use.
 };
 

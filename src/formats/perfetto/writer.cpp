@@ -5,6 +5,7 @@
 
 #include "formats/perfetto/measures.h"
 #include "formats/perfetto/properties.h"
+#include "formats/perfetto/serving_packets.h"
 #include "model/bounds.h"
 
 namespace wattline::perfetto {
@@ -308,7 +309,29 @@ void Writer::add(const MemoryChange& record) {
   chunk_.add_event(*sequence, record.time, event);
 }
 
-void Writer::add(const ServingRecord&) {}
+void Writer::add(const ServingRecord& record) {
+  make_room();
+  if (!std::visit([this](const auto& each) { return declare_tracks_of(each); }, record)) {
+    return losses_.add(Loss::tracks_over_limit);
+  }
+  write_serving_packets(chunk_.packets(), record);
+}
+
+template <typename Record>
+bool Writer::declare_tracks_of(const Record& record) {
+  // A step has hundreds, and `write_status` sees to those that were renamed.
+  const auto has = [this](TrackId track) {
+    if (track == no_track) return false;
+    if (track >= tracks_.size() || tracks_[track].declared_in_chunk != chunk_number_)
+      declare(track);
+    return true;
+  };
+  if constexpr (std::is_same_v<Record, EngineStep>) {
+    return has(record.engine) && std::ranges::all_of(record.parts, has, &StepPart::account);
+  } else {
+    return has(record.account);
+  }
+}
 
 void Writer::write_status(SourceStatus status, bool is_last) {
   // Tracks that were renamed since they were declared.

@@ -51,6 +51,9 @@ class Writer final : public RecordSink {
   void make_room();
   void flush();
   TrackState& declare(TrackId track);
+  // False if one of a serving record's is `no_track`.
+  template <typename Record>
+  bool declare_tracks_of(const Record& record);
   SequenceWriter* sequence_of(TrackId track, std::uint32_t lane = 0);
   SequenceWriter* free_lane(TrackId track, Nanos start, Nanos end);
 
