@@ -10,6 +10,7 @@ import launches
 import library
 import python_package
 import reading
+import serving_files
 import telemetry
 import windows
 from common import Build, json_from, show, show_none_dropped
@@ -80,6 +81,7 @@ def main() -> None:
         "cuda": cuda,
         "collector": collector,
         "reading": reading.measure,
+        "serving-files": serving_files.measure,
         "energy": joules.fit,
         "sampling": joules.sampling,
         "windows": windows.costs,

@@ -8,7 +8,7 @@
 namespace wattline {
 
 // Each serving record as a line, with its tracks spelled out. It only counts other records.
-class ServingTranscript final : public RecordSink {
+class ServingTranscript : public RecordSink {
  public:
   void begin_source(const Source&, const Catalog& catalog) override { tracks_ = &catalog.tracks; }
   void add(const SpanBegin&) override { ++others; }

@@ -1,7 +1,7 @@
 # The writer is a layer of its own, so that what records need not link zlib.
 wattline_layer(format_perfetto
-  SOURCES chunk.cpp descriptors.cpp measures.cpp metadata.cpp properties.cpp
-          serving_packets.cpp writer.cpp
+  SOURCES canvas.cpp chunk.cpp descriptors.cpp measures.cpp metadata.cpp properties.cpp
+          serving_drawing.cpp serving_packets.cpp writer.cpp
   USES model
   PRIVATE ${DEFLATE_LIBRARY})
 wattline_layer(format_perfetto_reader

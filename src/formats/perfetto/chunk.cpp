@@ -21,14 +21,16 @@ Chunk::Chunk(Output output)
   if (!compressor_) throw std::bad_alloc();
 }
 
-SequenceWriter& Chunk::add_sequence(std::uint64_t track_uuid) {
+SequenceWriter& Chunk::add_sequence(std::uint64_t track_uuid, bool is_drawing) {
   SequenceWriter& sequence = sequences_.emplace_back();
   sequence.id = static_cast<std::uint32_t>(sequences_.size()) + 1;
+  sequence.is_drawing = is_drawing;
 
   pbf_writer file(packets_);
   pbf_writer frame(file, trace::packet);
   frame.add_uint32(packet::sequence_id, sequence.id);
   frame.add_uint32(packet::sequence_flags, packet::clears_state);
+  if (is_drawing) mark_as_drawing(frame);
   {
     pbf_writer message(frame, packet::defaults);
     message.add_uint32(defaults::clock_id, snapshot::first_local);
@@ -92,6 +94,7 @@ void Chunk::add_event(SequenceWriter& sequence, Nanos time, const Event& event,
   pbf_writer frame(file, trace::packet);
   frame.add_uint32(packet::sequence_id, sequence.id);
   frame.add_uint32(packet::sequence_flags, packet::needs_state);
+  if (sequence.is_drawing) mark_as_drawing(frame);
   frame.add_bytes_vectored(packet::track_event, event.view(), more);
   if (time >= sequence.last_time) {
     time -= std::exchange(sequence.last_time, time);
@@ -114,6 +117,7 @@ void Chunk::flush() {
   }
   packets_.clear();
   sequences_.clear();
+  ++number_;
 }
 
 void Chunk::compress(std::string_view packets) {

@@ -64,10 +64,15 @@ class Event {
 // One lane's packets within a chunk. Its times are deltas, and its track is the default.
 struct SequenceWriter {
   std::uint32_t id = 0;
+  bool is_drawing = false;
   Nanos last_time = 0;
   FlatMap<std::uint32_t> iids;
   std::array<std::uint32_t, 4> last_iids{};
 };
+
+inline void mark_as_drawing(pbf_writer& packet) {
+  pbf_writer(packet, own::field).add_bool(own::drawing, true);
+}
 
 enum class Interned : std::uint8_t { category, name, argument, string };
 
@@ -83,8 +88,11 @@ class Chunk {
   [[nodiscard]] bool is_empty() const { return packets_.empty(); }
   [[nodiscard]] bool is_full() const { return packets_.size() >= full_bytes; }
 
-  // Valid until `flush`.
-  SequenceWriter& add_sequence(std::uint64_t track_uuid);
+  // Counts from 1, and changes with each `flush`.
+  [[nodiscard]] std::uint64_t number() const { return number_; }
+
+  // Valid until `flush`. A drawing's sequence interns nothing, and takes only events with `more`.
+  SequenceWriter& add_sequence(std::uint64_t track_uuid, bool is_drawing = false);
 
   // `key`, below 2^62, identifies the text; `text` is called only when it is new to the sequence.
   template <typename Text>
@@ -111,6 +119,7 @@ class Chunk {
   std::string compressed_;
   std::string wrapped_;
   std::deque<SequenceWriter> sequences_;
+  std::uint64_t number_ = 1;
 };
 
 }  // namespace wattline::perfetto

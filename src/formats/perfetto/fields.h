@@ -36,11 +36,11 @@ inline constexpr std::uint32_t realtime = 1, boottime = 6, first_local = 64;
 
 namespace descriptor {
 inline constexpr Field uuid = 1, name = 2, process = 3, thread = 4, parent_uuid = 5, counter = 8,
-                       unshared = 9, static_name = 10, merge_behavior = 15, merge_key = 17,
-                       dimensions = 21;
+                       unshared = 9, static_name = 10, child_ordering = 11, merge_behavior = 15,
+                       merge_key = 17, dimensions = 21;
 inline constexpr Field pid = 1, tid = 2, thread_name = 5, process_name = 6, counter_unit = 3,
                        unit_name = 6;
-inline constexpr std::uint32_t unit_bytes = 3, merge_none = 2, merge_by_key = 3;
+inline constexpr std::uint32_t unit_bytes = 3, chronological = 2, merge_none = 2, merge_by_key = 3;
 }  // namespace descriptor
 
 namespace dimension {
@@ -50,13 +50,15 @@ inline constexpr Field name = 1, int_value = 2, string_value = 3, label = 4, str
 
 namespace event {
 inline constexpr Field category_iids = 3, annotations = 4, type = 9, name_iid = 10, track_uuid = 11,
-                       name = 23, counter_value = 30, double_counter_value = 44, flow_ids = 47;
+                       categories = 22, name = 23, counter_value = 30, double_counter_value = 44,
+                       flow_ids = 47, terminating_flow_ids = 48;
 inline constexpr std::uint32_t begin = 1, end = 2, instant = 3, counter = 4;
 }  // namespace event
 
 namespace annotation {
-inline constexpr Field name_iid = 1, bool_value = 2, int_value = 4, double_value = 5,
-                       string_value = 6, name = 10, string_iid = 17;
+inline constexpr Field name_iid = 1, bool_value = 2, uint_value = 3, int_value = 4,
+                       double_value = 5, string_value = 6, name = 10, dict_entries = 11,
+                       string_iid = 17;
 }
 
 namespace interned {
@@ -134,6 +136,8 @@ inline constexpr std::string_view operation_category = "operation";
 inline constexpr std::string_view mark_category = "mark";
 inline constexpr std::string_view unavailable_category = "unavailable";
 inline constexpr std::string_view health_category = "health";
+inline constexpr std::string_view step_category = "step";
+inline constexpr std::string_view request_category = "request";
 
 // A counter can only show a number, so a sensor's lack of one goes on a lane beside it.
 inline constexpr std::uint32_t unavailable_lane = 1;

@@ -35,19 +35,18 @@ void Writer::begin_source(const Source& source, const Catalog& catalog) {
   tracks_.clear();
   losses_ = {};
   descriptors_.begin_source(header_.source_id, catalog.tracks);
+  drawing_.emplace(chunk_, descriptors_, catalog.tracks, header_.source_id, [this](TrackId track) {
+    make_room();
+    declare(track);
+  });
   // Once uncompressed, so that a file can be recognised by its first bytes.
   std::string packet;
   write_packet(packet, header_);
   output_(packet);
 }
 
-void Writer::flush() {
-  chunk_.flush();
-  ++chunk_number_;
-}
-
 void Writer::make_room() {
-  if (chunk_.is_full()) flush();
+  if (chunk_.is_full()) chunk_.flush();
   if (chunk_.is_empty()) write_packet(chunk_.packets(), header_);
 }
 
@@ -55,10 +54,11 @@ Writer::TrackState& Writer::declare(TrackId track) {
   const Tracks& all = catalog_->tracks;
   if (track >= tracks_.size()) tracks_.resize(all.size());
   TrackState& state = tracks_[track];
-  if (state.declared_in_chunk != chunk_number_ || state.declared_revision != all.revision(track)) {
+  if (state.declared_in_chunk != chunk_.number() ||
+      state.declared_revision != all.revision(track)) {
     if (all[track].parent != no_track) declare(all[track].parent);
     descriptors_.write(chunk_.packets(), track, 0);
-    state.declared_in_chunk = chunk_number_;
+    state.declared_in_chunk = chunk_.number();
     state.declared_revision = all.revision(track);
   }
   return state;
@@ -70,12 +70,12 @@ SequenceWriter* Writer::sequence_of(TrackId track, std::uint32_t lane) {
     return nullptr;
   }
   make_room();
-  if (track < tracks_.size() && tracks_[track].lanes[lane].chunk == chunk_number_) {
+  if (track < tracks_.size() && tracks_[track].lanes[lane].chunk == chunk_.number()) {
     return tracks_[track].lanes[lane].sequence;
   }
   Lane& state = declare(track).lanes[lane];
   if (lane != 0) descriptors_.write(chunk_.packets(), track, lane);
-  state.chunk = chunk_number_;
+  state.chunk = chunk_.number();
   return state.sequence = &chunk_.add_sequence(descriptors_.uuid(track, lane));
 }
 
@@ -315,6 +315,7 @@ void Writer::add(const ServingRecord& record) {
     return losses_.add(Loss::tracks_over_limit);
   }
   write_serving_packets(chunk_.packets(), record);
+  std::visit([this](const auto& each) { drawing_->draw(each); }, record);
 }
 
 template <typename Record>
@@ -322,7 +323,7 @@ bool Writer::declare_tracks_of(const Record& record) {
   // A step has hundreds, and `write_status` sees to those that were renamed.
   const auto has = [this](TrackId track) {
     if (track == no_track) return false;
-    if (track >= tracks_.size() || tracks_[track].declared_in_chunk != chunk_number_)
+    if (track >= tracks_.size() || tracks_[track].declared_in_chunk != chunk_.number())
       declare(track);
     return true;
   };
@@ -345,10 +346,11 @@ void Writer::write_status(SourceStatus status, bool is_last) {
   make_room();
   status.losses.add(losses_);
   write_packet(chunk_.packets(), StoredStatus{std::move(status), is_last});
-  flush();
+  chunk_.flush();
 }
 
 void Writer::end_source(const SourceStatus& status) {
+  drawing_->finish(status.end);
   if (status.truncated) ++truncated_sources_;
   records_left_out_ += losses_[Loss::tracks_over_limit];
   write_status(status, true);

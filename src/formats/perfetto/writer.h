@@ -5,6 +5,7 @@
 #include "formats/perfetto/chunk.h"
 #include "formats/perfetto/descriptors.h"
 #include "formats/perfetto/metadata.h"
+#include "formats/perfetto/serving_drawing.h"
 
 namespace wattline::perfetto {
 
@@ -49,7 +50,6 @@ class Writer final : public RecordSink {
   };
 
   void make_room();
-  void flush();
   TrackState& declare(TrackId track);
   // False if one of a serving record's is `no_track`.
   template <typename Record>
@@ -77,7 +77,7 @@ class Writer final : public RecordSink {
   Header header_;
   const Catalog* catalog_ = nullptr;
   std::vector<TrackState> tracks_;
-  std::uint64_t chunk_number_ = 1;
+  std::optional<ServingDrawing> drawing_;
   std::uint64_t sources_ = 0;
   std::uint64_t truncated_sources_ = 0;
   std::uint64_t records_left_out_ = 0;
