@@ -15,11 +15,14 @@ Message& add_declared(std::vector<Message>& known, std::string_view bytes, Losse
 
 }  // namespace
 
-void EngineReader::look(const Header& all) {
-  for (std::size_t index = 0; index < most_engines; ++index) {
-    const Offset offset = published(all.engines[index]);
-    if (offset == 0) continue;
+void EngineReader::look(const Header* all) {
+  for (Stream& stream : streams_) stream.answers = nullptr;
+  for (std::size_t index = 0; all && index < most_engines; ++index) {
+    const Offset offset = published(all->engines[index]);
+    auto* block = view_.locate<EngineBlock>(offset);
+    if (!block) continue;
     if (index >= streams_.size()) streams_.resize(index + 1);
+    streams_[index].answers = &block->answers;
     streams_[index].ring.look(view_, offset + offsetof(EngineBlock, ring));
   }
 }
@@ -135,12 +138,6 @@ std::vector<std::uint64_t> EngineReader::positions_written() {
     positions[index] = block->ring.head;
   }
   return positions;
-}
-
-Answers* EngineReader::answers(std::uint32_t engine) {
-  const Header* all = view_.header();
-  auto* block = all ? view_.locate<EngineBlock>(published(all->engines[engine - 1])) : nullptr;
-  return block ? &block->answers : nullptr;
 }
 
 }  // namespace wattline::channel

@@ -19,7 +19,7 @@ class EngineReader {
   explicit EngineReader(View& view) : view_(view) {}
 
   // The three parts of a drain, in their order. `take` returns the number of records and parts.
-  void look(const Header& all);
+  void look(const Header* all);
   void declare(Declared kind, std::string_view bytes);
   std::size_t take(const ServingReceiver& receiver);
 
@@ -31,8 +31,10 @@ class EngineReader {
   std::vector<AccountCounts> totals();
   std::vector<std::uint64_t> positions_written();
 
-  // Null if that engine has no block.
-  Answers* answers(std::uint32_t engine);
+  // Null unless the last drain found that engine's block.
+  [[nodiscard]] Answers* answers(std::uint32_t engine) const {
+    return engine <= streams_.size() ? streams_[engine - 1].answers : nullptr;
+  }
 
   [[nodiscard]] const Losses& losses() const { return losses_; }
 
@@ -40,6 +42,7 @@ class EngineReader {
   struct Stream {
     RingReader<Word> ring;
     StepChecks steps;
+    Answers* answers = nullptr;
   };
 
   template <typename Body, typename Trailing>

@@ -97,9 +97,9 @@ std::vector<ThreadRecord> Reader::owners() {
 // order, and delivering them in the opposite one, always delivers the dependency first.
 std::size_t Reader::drain(const Receiver& receiver) {
   const Header* all = view_.header();
+  engines_.look(all);
   if (!all) return 0;
   device_ring_.look(view_, published(all->device_ring));
-  engines_.look(*all);
   for_each_thread(*all, [&](std::size_t index, Offset offset, const ThreadBlock&) {
     if (index == thread_rings_.size()) thread_rings_.emplace_back();
     thread_rings_[index].look(view_, offset + offsetof(ThreadBlock, ring));

@@ -5,5 +5,5 @@ wattline_layer(collector
           settings.cpp side_lanes.cpp tap.cpp thread_feed.cpp totals_feed.cpp
   USES channel sensors analysis format_perfetto
   PRIVATE health
-  TESTS collector_test.cpp sensor_tracks_test.cpp
+  TESTS collector_test.cpp sensor_tracks_test.cpp serving_feed_test.cpp
   TEST_USES format_perfetto_reader)

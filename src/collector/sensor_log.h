@@ -10,7 +10,7 @@
 namespace wattline::collector {
 
 // What a recording holds of sensors, as "time=value" for each track's path.
-class SensorLog final : public RecordSink {
+class SensorLog : public RecordSink {
  public:
   void begin_source(const Source&, const Catalog& catalog) override { tracks_ = &catalog.tracks; }
   void add(const SpanBegin&) override {}

@@ -1,9 +1,11 @@
 // Builds a sound channel, fills its blocks from the input, and then lets the input overwrite any of
-// its bytes between drains, as a program that has corrupted its memory would.
+// its bytes between drains, as a program that has corrupted its memory would. An engine goes on
+// writing meanwhile, and a second recording may join late.
 #include <algorithm>
 #include <cstring>
 #include <memory>
 
+#include "channel/ring_writer.h"
 #include "checks.h"
 #include "collector/tap.h"
 
@@ -25,7 +27,10 @@ struct SmallChannel {
   SpreadCell cell;
   BucketRow row;
   PathCell path;
-  std::array<char, 1'024> log;
+  std::array<char, 2'048> log;
+  AccountPage accounts;
+  EngineBlock engine;
+  std::array<Word, 2 * ring_records> engine_words;
 };
 
 class Bytes {
@@ -55,6 +60,9 @@ void build(SmallChannel& channel, Bytes& input) {
   header.log[0].offset = offsetof(SmallChannel, log);
   channel.thread.totals[0] = offsetof(SmallChannel, totals);
   channel.thread.ring.capacity = channel.device_ring.capacity = ring_records;
+  header.engines[0] = offsetof(SmallChannel, engine);
+  header.accounts[0] = offsetof(SmallChannel, accounts);
+  channel.engine.ring.capacity = channel.engine_words.size();
 
   input.fill(&channel.row, sizeof channel.row);
   header.roots = offsetof(SmallChannel, root);
@@ -72,9 +80,12 @@ void build(SmallChannel& channel, Bytes& input) {
   };
   declare(Declared::instrument, encode(Instrument{channel.root.kind, "x"}));
   declare(Declared::track, encode(OwnTrack{.is_device = input.number(2) == 0}));
+  declare(Declared::engine, encode(EngineDeclaration{"m", {{"stage", 1}}, {"GPU-a"}}));
+  declare(Declared::account, encode(AccountDeclaration{1, true}));
+  declare(Declared::account, encode(AccountDeclaration{1, false, {{"tenant", "a"}}}));
   for (std::size_t count = input.number(8); count > 0; --count) {
     const Declaration entry{static_cast<std::uint32_t>(input.number(100)),
-                            static_cast<Declared>(input.number(9)),
+                            static_cast<Declared>(input.number(11)),
                             static_cast<std::uint8_t>(input.number(4))};
     std::memcpy(&channel.log[used], &entry, sizeof entry);
     input.fill(&channel.log[used + sizeof entry], entry.size);
@@ -85,6 +96,54 @@ void build(SmallChannel& channel, Bytes& input) {
   channel.device_ring.head = input.number(ring_records / 4);
   input.fill(channel.thread_records.data(), channel.thread.ring.head * sizeof(ThreadRecord));
   input.fill(channel.device_records.data(), channel.device_ring.head * sizeof(DeviceRecord));
+}
+
+// Its numbers are small, so that it is often sound and often meets another.
+void write_message(RingWriter<Word>& ring, SmallChannel& channel, Bytes& input) {
+  const auto send = [&]<typename Body>(const Body& body, const auto& trailing) {
+    const auto bytes = std::as_bytes(std::span(trailing));
+    const MessageHeader header{Body::event, static_cast<std::uint32_t>(bytes.size())};
+    if (!ring.has_room(words_for(sizeof header + sizeof body + bytes.size()))) return;
+    ring.stage(std::as_bytes(std::span(&header, 1)));
+    ring.stage(std::as_bytes(std::span(&body, 1)));
+    if (!bytes.empty()) ring.stage(bytes);
+    ring.publish();
+  };
+  const auto few = [&] { return static_cast<std::uint32_t>(input.number(64)); };
+  const auto time = [&] { return Nanos{few()}; };
+  const TrackId account = few() % 3;
+  AccountCell& cell = channel.accounts[(account + 1) % 2];
+  switch (static_cast<EngineEvent>(input.number(4))) {
+    case EngineEvent::begin:
+      ++cell.begun;
+      return send(BeginBody{few(), time(), account, few(), few()}, std::string("id"));
+    case EngineEvent::preemption:
+      return send(PreemptionBody{few(), time(), account}, std::string());
+    case EngineEvent::step: {
+      std::vector<StepPart> parts(input.number(4));
+      for (StepPart& part : parts) part = {few(), account, few(), few(), few(), few(), few()};
+      return send(StepBody{few(), time(), time()}, parts);
+    }
+    case EngineEvent::end:
+      ++cell.ended[0];
+      return send(EndBody{few(),
+                          time(),
+                          time(),
+                          {few(), few(), few(), few()},
+                          few(),
+                          time(),
+                          time(),
+                          time(),
+                          account},
+                  std::string("\xff"));
+  }
+}
+
+// The collector only writes an engine's answers, which would take most of the changes.
+void corrupt(SmallChannel& channel, Bytes& input) {
+  std::size_t offset = input.number(sizeof(SmallChannel) - sizeof(Answers) - 8);
+  if (offset >= offsetof(SmallChannel, engine)) offset += sizeof(Answers);
+  input.fill(reinterpret_cast<std::byte*>(&channel) + offset, 1 + input.number(8));
 }
 
 }  // namespace
@@ -101,10 +160,24 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   run.begin();
   collector::Tap tap(View(base, [] { return sizeof(SmallChannel); }));
   tap.join(run, false);
-  for (int round = 0; round < 32 && input.has_more(); ++round) {
-    if (input.number(2) == 0) tap.drain_with_totals(second);
-    input.fill(base + input.number(sizeof(SmallChannel) - 8), 1 + input.number(8));
+  RingWriter<Word> ring(channel->engine.ring);
+  std::optional<collector::Recording> late;
+  for (int round = 0; round < 64 && input.has_more(); ++round) {
+    const std::size_t action = input.number(8);
+    if (action == 0) {
+      tap.drain_with_totals(second);
+    } else if (action < 4) {
+      write_message(ring, *channel, input);
+    } else if (action == 4 && !late) {
+      late.emplace(collector::Recording::Host::recorder, Source{.start = 1}, Dimensions{},
+                   [](std::string_view) {});
+      late->begin();
+      tap.join(*late, true);
+    } else {
+      corrupt(*channel, input);
+    }
   }
+  if (late) tap.leave(*late, second);
   tap.leave(run, second);
   run.finish({});
   fuzz::check_summary(run.summary());

@@ -13,7 +13,8 @@ from support.perfetto_proto import inflated  # noqa: E402
 def channel_seed():
     """In the order in which channel_fuzzer.cpp takes its input."""
     log = [(1, b"range"), (2, b"_Z4gemmPf"), (4, b"code\ntext")]
-    seed = struct.pack("<H", len(log))
+    seed = bytes(8 * 32 + 6)  # A row of buckets, and three choices.
+    seed += struct.pack("<H", len(log))
     for kind, text in log:
         seed += struct.pack("<HHH", len(text), kind, 0) + text
     thread = [(1, 7, 2, 0, 6), (10, 0, 2, 0, 0), (20, 5, 2, 0, 4), (30, 5, 2, 0, 5)]
@@ -23,7 +24,12 @@ def channel_seed():
     for event in range(4):
         start = 20 + 10 * event
         seed += struct.pack("<qqIIIIHBB4xqQ8x", start, start + 5, 2, 0, 1, 7, 0, 0, event, 64, 1)
-    return seed + bytes(16)
+    begin = (1, 2, 0, 1, 10, 8, 0)
+    step = (1, 2, 2, 1, 1, 0, 8, 0, 0, 1, 1, 20, 30)
+    preemption = (1, 2, 1, 1, 35)
+    end = (1, 2, 3, 1, 10, 40, 8, 0, 8, 1, 1, 20, 30, 30)
+    rounds = (*begin, 0, 4, *step, *preemption, *end, 0)
+    return seed + struct.pack(f"<{len(rounds)}H", *rounds)
 
 
 METER_SEEDS = {
