@@ -28,7 +28,12 @@ WATTLINE_API wattline_status wattline_engine_get(const wattline_engine_options* 
                                                  wattline_engine* engine)
     WATTLINE_OR(return WATTLINE_COMPILED_OUT);
 
-// It is null if nothing was being measured when it began, and every call ignores that one.
+// It is null if nothing was being measured when it began, and every call ignores that one. Of more
+// than 65,536 open requests of an engine, the oldest ends as unfinished.
+//
+// A time that the caller gives is on the clock of `wattline_now`, and 0 is now. A request's time
+// that is not of the last week counts in `invalid_timestamps` and is taken as now. None is taken to
+// be in the future, or before an earlier one of the request.
 typedef struct wattline_request {
   uint64_t id;
 } wattline_request;
@@ -38,7 +43,8 @@ typedef struct wattline_request_options {
   const char* id;          // The server's own. It keeps the first 256 bytes.
   uint32_t prompt_tokens;  // With those that are cached.
   uint32_t cached_tokens;
-  int64_t arrival_ns;  // On the clock of `wattline_now`; 0 for now.
+  int64_t arrival_ns;
+  // Their values are cut at 256 bytes, and past 1,000 of one name become "(other)".
   const wattline_dimension* dimensions;
   size_t dimension_count;
 } wattline_request_options;
@@ -47,13 +53,16 @@ WATTLINE_API wattline_status wattline_request_begin(wattline_engine engine,
                                                     const wattline_request_options* options,
                                                     wattline_request* request)
     WATTLINE_OR(return WATTLINE_COMPILED_OUT);
-// So many more of its tokens were found in a cache, and need no prefill.
+// So many more of its tokens were found in a cache, and need no prefill. Those that a preemption
+// had lost are then not redone, and do not count as cached.
 WATTLINE_API void wattline_request_cached(wattline_request request, uint32_t tokens)
     WATTLINE_OR(return);
 // It waits until a step takes it again. Unless it was swapped out, its context is lost, and the
 // prefill that brings it back is work redone.
 WATTLINE_API void wattline_request_preempt(wattline_request request, bool swapped)
     WATTLINE_OR(return);
+WATTLINE_API void wattline_request_preempt_at(wattline_request request, bool swapped,
+                                              int64_t time_ns) WATTLINE_OR(return);
 
 typedef int32_t wattline_outcome;
 enum {
@@ -64,9 +73,11 @@ enum {
 };
 
 // A request that is a part of an open step finishes when that ends. A second finish counts in
-// `requests_finished_twice`.
+// `requests_finished_twice`. It releases the request at any level.
 WATTLINE_API void wattline_request_finish(wattline_request request, wattline_outcome outcome)
     WATTLINE_OR(return);
+WATTLINE_API void wattline_request_finish_at(wattline_request request, wattline_outcome outcome,
+                                             int64_t time_ns) WATTLINE_OR(return);
 
 // A time that does not exist yet, or at all, is -1.
 typedef struct wattline_request_metrics {
@@ -103,7 +114,8 @@ WATTLINE_API wattline_status wattline_request_read_energy(wattline_request reque
     WATTLINE_OR(return WATTLINE_COMPILED_OUT);
 
 // What one step did for one request. Two parts of one request add up. Where a step has both its
-// prefill and its output, the first token comes from the prefill at no further cost.
+// prefill and its output, the first token comes from the prefill at no further cost. What it gives
+// a request that had finished counts as rejected.
 typedef struct wattline_step_part {
   wattline_request request;
   uint32_t prefill_tokens;  // Computed, so without those that were cached.
@@ -113,6 +125,7 @@ typedef struct wattline_step_part {
 } wattline_step_part;
 
 // One pass of the model over a batch. It is null if nothing is being measured. Steps may overlap.
+// Its tokens count when it ends. Of more than 256 open steps of an engine, the oldest is dropped.
 typedef struct wattline_engine_step {
   uint64_t id;
 } wattline_engine_step;
@@ -126,7 +139,8 @@ WATTLINE_API void wattline_engine_step_add(wattline_engine_step step,
                                            size_t part_size) WATTLINE_OR(return);
 WATTLINE_API void wattline_engine_step_end(wattline_engine_step step) WATTLINE_OR(return);
 
-// A whole step that has ended, on the clock of `wattline_now`. An `end_ns` of 0 is now.
+// A whole step that has ended in the last week. An `end_ns` of 0 is now. Give steps in the order of
+// their ends: one that is over a second out of it counts in the totals and in `late_records`.
 WATTLINE_API void wattline_engine_record_step(wattline_engine engine,
                                               const wattline_step_part* parts, size_t count,
                                               size_t part_size, int64_t start_ns, int64_t end_ns)
@@ -276,12 +290,15 @@ typedef struct wattline_engine_energy {
   double cost_per_million_tokens;
 } wattline_engine_energy;
 
-// Per output token. WATTLINE_UNAVAILABLE without a recording or a meter.
+// Per output token. WATTLINE_UNAVAILABLE until a recording has had a meter for it. A price of NaN
+// gives no cost.
 WATTLINE_API wattline_status wattline_engine_read_energy(wattline_engine engine,
                                                          double price_per_kwh,
                                                          wattline_engine_energy* energy)
     WATTLINE_OR(return WATTLINE_COMPILED_OUT);
 
 WATTLINE_END
+
+#include "wattline/c/serving_inline.h"
 
 #endif

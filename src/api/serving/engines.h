@@ -5,6 +5,7 @@
 #pragma once
 
 #include "api/serving/identity.h"
+#include "model/serving.h"
 
 namespace wattline::api::serving {
 
@@ -18,5 +19,16 @@ void change_instruments(wattline_engine engine, const InstrumentsUse& use) noexc
 // Runs `use` at any level, as the body of a `call`: under the lock or, if the engine has measured
 // nothing in this process, on instruments that are made for it.
 wattline_status read_instruments(wattline_engine engine, const InstrumentsUse& use) noexcept;
+
+struct EngineTotals {
+  const EngineIdentity* identity;
+  // With all their dimensions. In that for all past a limit, any that the engine lacks is
+  // "(other)".
+  std::vector<std::pair<Dimensions, AccountCounts>> accounts;
+  std::optional<double> joules;
+};
+
+// Exact, with or without a recording. Takes each engine's lock in turn.
+std::vector<EngineTotals> engine_totals();
 
 }  // namespace wattline::api::serving

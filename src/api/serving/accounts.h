@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "api/serving/identity.h"
+#include "channel/engine_writer.h"
+
+namespace wattline::api::serving {
+
+// Finds the account of a request's dimensions, in bounded memory. A set that has come before takes
+// no allocation. Whatever joins "(other)" counts in `series_over_limit`.
+class Accounts {
+ public:
+  static constexpr std::size_t most_values_of_a_name = 1'000;
+
+  // `other` is the account for all past a limit.
+  Accounts(const EngineIdentity& identity, channel::EngineWriter& writer, TrackId other)
+      : identity_(identity), writer_(writer), other_(other) {}
+
+  // Throws an Error for a bad name or too many dimensions, but for no value.
+  TrackId find(const wattline_dimension* given, std::size_t count);
+
+  [[nodiscard]] const std::map<Dimensions, TrackId>& ordinary() const { return accounts_; }
+  [[nodiscard]] TrackId other() const { return other_; }
+  // The engine's own, and "(other)" for every further name that a request has had.
+  [[nodiscard]] Dimensions dimensions_of_other() const;
+
+ private:
+  // Null if there is no room for it.
+  const Dimension* known(const wattline_dimension& given);
+  const Dimension* find_value(std::string_view name, const char* text, std::int64_t integer);
+  TrackId add(std::span<const Dimension* const> given);
+
+  const EngineIdentity& identity_;
+  channel::EngineWriter& writer_;
+  TrackId other_;
+  std::unordered_map<std::string, Dimension> values_;  // By name and value.
+  std::map<std::string, std::size_t, std::less<>> values_by_name_;
+  std::unordered_map<std::string, TrackId> sets_;  // By the addresses of their values.
+  std::map<Dimensions, TrackId> accounts_;
+  std::string key_;  // Of the last look-up.
+};
+
+}  // namespace wattline::api::serving
