@@ -41,3 +41,6 @@ target_link_libraries(telemetry_calls PRIVATE wattline_library)
 add_executable(serving_file serving_file.cpp)
 target_include_directories(serving_file PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(serving_file PRIVATE format_perfetto_reader)
+
+add_executable(serving_calls serving.cpp)
+target_link_libraries(serving_calls PRIVATE wattline_library)

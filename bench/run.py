@@ -11,6 +11,7 @@ import library
 import python_package
 import reading
 import serving_files
+import serving
 import telemetry
 import windows
 from common import Build, json_from, show, show_none_dropped
@@ -78,6 +79,8 @@ def main() -> None:
         "calls-off": library.off,
         "python": python_package.measure,
         "telemetry": telemetry.measure,
+        "serving": serving.calls,
+        "requests": serving.millions,
         "cuda": cuda,
         "collector": collector,
         "reading": reading.measure,

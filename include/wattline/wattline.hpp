@@ -8,6 +8,7 @@
 #include "wattline/kernels.hpp"
 #include "wattline/metrics.hpp"
 #include "wattline/recorder.hpp"
+#include "wattline/serving.hpp"
 #include "wattline/spans.hpp"
 #include "wattline/telemetry.hpp"
 

@@ -53,6 +53,40 @@ void instrumented(int amount, const std::string& text, std::string_view view) {
   gemm.freed(amount);
   gemm.messages(amount);
   gemm.energy(amount);
+  {
+    namespace serving = wattline::serving;
+    static const serving::Engine engine("a name too long for a small string", {{"rank", 3}},
+                                        {"GPU-1"});
+    auto request = engine.request(text, 512, view);
+    serving::RequestOptions options;
+    options.dimensions = {{"tier", text}};
+    auto other = serving::Engine(view).request(view, 16, options);
+    request.cached(16);
+    {
+      const auto phase = engine.phase(view);
+      const auto lane = engine.lane(view);
+      const auto step = engine.step();
+      step.prefill(request, 496);
+      step.decode(request);
+      step.verify(other, 3, 2);
+      step.batch({serving::prefill(request, 1), serving::decode(other)});
+    }
+    engine.record_step({serving::verify(request, 3, 1, 1)}, wattline::now());
+    engine.tick();
+    engine.tick({1, 2, 3, 4});
+    engine.record_phase(text, std::chrono::microseconds(amount));
+    engine.count(serving::Event::stream_sync);
+    engine.kv_blocks(1, 2);
+    engine.state_slots(1, 2);
+    engine.prefix_lookup(16);
+    engine.verify(3, 2);
+    engine.draft(0.5, true);
+    request.preempt();
+    request.finish();
+    other.cancel();
+    other = engine.request("id");
+    other.fail();
+  }
   recorder.stop();
   work(amount + 1);
 }

@@ -28,6 +28,7 @@ struct Instruments {
   const wattline::Info info = wattline::info("info");
   const wattline::Timer timer = wattline::timer("timer");
   const wattline::Kernel kernel = wattline::kernel("kernel");
+  const wattline::serving::Engine engine{"model"};
 
   void use(std::int64_t now) const {
     const std::string_view view = text;
@@ -52,6 +53,26 @@ struct Instruments {
     kernel.freed(1);
     kernel.messages(1);
     kernel.energy(1);
+  }
+
+  void serve(std::int64_t now) const {
+    const std::string_view view = text;
+    auto request = engine.request(view, 2, view);
+    request.cached(1);
+    const auto phase = engine.phase(view);
+    const auto lane = engine.lane(view);
+    engine.step().prefill(request, 1);
+    engine.record_step({wattline::serving::decode(request)}, now);
+    engine.tick();
+    engine.record_phase(view, std::chrono::seconds(1));
+    engine.count(wattline::serving::Event::stream_sync);
+    engine.kv_blocks(1, 2);
+    engine.state_slots(1, 2);
+    engine.prefix_lookup(1);
+    engine.verify(2, 1);
+    engine.draft(0.5, true);
+    request.preempt();
+    request.finish();
   }
 };
 
@@ -82,6 +103,7 @@ void off() {
   protect_the_librarys_code(PROT_READ);
   allocations = 0;
   instruments.use(1);
+  instruments.serve(1);
   const int made = allocations;
   protect_the_librarys_code(PROT_READ | PROT_EXEC);
   std::printf("%d allocations\n", made);
