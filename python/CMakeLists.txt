@@ -2,7 +2,9 @@ set(package ${PROJECT_BINARY_DIR}/python/wattline)
 
 nanobind_add_module(wattline_python NB_DOMAIN wattline NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   native/base.cpp native/kernels.cpp native/metrics.cpp native/span.cpp native/timeline.cpp
-  native/convert.cpp native/devices.cpp native/module.cpp native/telemetry.cpp)
+  native/convert.cpp native/devices.cpp native/module.cpp native/telemetry.cpp
+  native/mappings.cpp native/engine.cpp native/engine_instruments.cpp native/requests.cpp
+  native/steps.cpp)
 target_link_libraries(wattline_python PRIVATE wattline_library)
 # The process may hold an older libstdc++ already, as in a conda environment.
 target_link_options(wattline_python PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)

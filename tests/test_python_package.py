@@ -99,7 +99,7 @@ def differences(declarations, owner):
             if hasattr(actual, "__nb_signature__"):
                 text = re.sub(r"\\=?\d+", "...", actual.__nb_signature__[0][0])
             else:
-                text = f"def f{actual.__text_signature__}"
+                text = f"def f{actual.__text_signature__}".replace("$", "")
             if parameters(ast.parse(text + ": ...").body[0]) != parameters(node):
                 yield f"{owner.__name__}.{name} is {text}"
 

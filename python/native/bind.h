@@ -12,5 +12,8 @@ void bind_metrics(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_telemetry(nb::module_& module);
+void bind_requests(nb::module_& module);
+void bind_steps(nb::module_& module);
+void bind_engine(nb::module_& module);
 
 }  // namespace wattline::python

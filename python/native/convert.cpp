@@ -15,29 +15,6 @@ nb::object owned(PyObject* result) {
   return nb::steal(result);
 }
 
-bool is_bool(nb::handle value) {
-  if (PyBool_Check(value.ptr())) return true;
-  const char* type = Py_TYPE(value.ptr())->tp_name;
-  return std::strcmp(type, "numpy.bool") == 0 || std::strcmp(type, "numpy.bool_") == 0;
-}
-
-// A tensor offers __index__ whatever it holds, so only a trial tells.
-bool is_integer(nb::handle value) {
-  if (PyLong_CheckExact(value.ptr())) return true;
-  if (!PyIndex_Check(value.ptr()) || is_bool(value)) return false;
-  if (nb::steal(PyNumber_Index(value.ptr())).is_valid()) return true;
-  if (!PyErr_ExceptionMatches(PyExc_Exception)) throw nb::python_error();
-  PyErr_Clear();
-  return false;
-}
-
-bool is_real(nb::handle value) {
-  if (PyFloat_Check(value.ptr()) || PyLong_CheckExact(value.ptr())) return true;
-  const PyNumberMethods* number = Py_TYPE(value.ptr())->tp_as_number;
-  return number && (number->nb_float || number->nb_index) && !is_bool(value) &&
-         !PyUnicode_Check(value.ptr());
-}
-
 // An array offers __float__ whatever its size.
 [[noreturn]] void fail_conversion(nb::handle value, const char* argument, const char* expected) {
   if (!PyErr_ExceptionMatches(PyExc_Exception)) throw nb::python_error();
@@ -45,24 +22,6 @@ bool is_real(nb::handle value) {
   PyErr_Clear();
   if (is_too_large) fail(PyExc_ValueError, "%s is too large", argument);
   fail_type(value, argument, expected);
-}
-
-// A list of pairs that nothing else can change.
-nb::object items_of(nb::handle mapping, const char* argument) {
-  if (!PyDict_Check(mapping.ptr()) && !nb::hasattr(mapping, "keys")) {
-    fail_type(mapping, argument, "a mapping");
-  }
-  const nb::dict copy;
-  if (PyDict_Update(copy.ptr(), mapping.ptr()) != 0) throw nb::python_error();
-  return copy.items();
-}
-
-const char* key_of(nb::handle item, const char* argument) {
-  return to_text(PyTuple_GET_ITEM(item.ptr(), 0), (std::string("a name in ") + argument).c_str());
-}
-
-std::string element(const char* argument, const char* key) {
-  return std::string(argument) + "['" + key + "']";
 }
 
 }  // namespace
@@ -121,6 +80,22 @@ const char* to_optional_text(nb::handle value, const char* argument) {
   return value.is_none() ? nullptr : to_text(value, argument);
 }
 
+nb::object to_clients_text(nb::handle value, const char* argument) {
+  if (!PyUnicode_Check(value.ptr())) {
+    if (!is_integer(value)) fail_type(value, argument, "a str or an int");
+    if (PyObject* digits = PyNumber_ToBase(value.ptr(), 10)) return nb::steal(digits);
+    PyErr_Clear();  // Python limits the number of decimal digits.
+    return owned(PyNumber_ToBase(value.ptr(), 16));
+  }
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(value.ptr(), &size);
+  if (text && std::strlen(text) == static_cast<size_t>(size)) return nb::borrow(value);
+  PyErr_Clear();
+  return owned(PyUnicode_AsEncodedString(value.ptr(), "utf-8", "backslashreplace"))
+      .attr("replace")(nb::bytes("\0", 1), nb::bytes("\\x00"))
+      .attr("decode")();
+}
+
 nb::bytes to_path(nb::handle value, const char* argument) {
   PyObject* bytes = nullptr;
   if (PyUnicode_FSConverter(value.ptr(), &bytes)) return nb::steal<nb::bytes>(bytes);
@@ -130,6 +105,29 @@ nb::bytes to_path(nb::handle value, const char* argument) {
     fail(PyExc_ValueError, "%s is no file name: %S", argument, error.value().ptr());
   }
   throw nb::python_error(error);
+}
+
+bool is_bool(nb::handle value) {
+  if (PyBool_Check(value.ptr())) return true;
+  const char* type = Py_TYPE(value.ptr())->tp_name;
+  return std::strcmp(type, "numpy.bool") == 0 || std::strcmp(type, "numpy.bool_") == 0;
+}
+
+// A tensor offers __index__ whatever it holds, so only a trial tells.
+bool is_integer(nb::handle value) {
+  if (PyLong_CheckExact(value.ptr())) return true;
+  if (!PyIndex_Check(value.ptr()) || is_bool(value)) return false;
+  if (nb::steal(PyNumber_Index(value.ptr())).is_valid()) return true;
+  if (!PyErr_ExceptionMatches(PyExc_Exception)) throw nb::python_error();
+  PyErr_Clear();
+  return false;
+}
+
+bool is_real(nb::handle value) {
+  if (PyFloat_Check(value.ptr()) || PyLong_CheckExact(value.ptr())) return true;
+  const PyNumberMethods* number = Py_TYPE(value.ptr())->tp_as_number;
+  return number && (number->nb_float || number->nb_index) && !is_bool(value) &&
+         !PyUnicode_Check(value.ptr());
 }
 
 bool to_bool(nb::handle value, const char* argument) {
@@ -179,60 +177,6 @@ int64_t to_nanoseconds(nb::handle value, const char* argument) {
   return std::llround(number);
 }
 
-Dimensions::Dimensions(nb::handle mapping, const char* argument) {
-  if (mapping.is_none()) return;
-  items_ = items_of(mapping, argument);
-  for (const nb::handle item : items_) {
-    wattline_dimension dimension{.size = sizeof dimension, .name = key_of(item, argument)};
-    const std::string what = element(argument, dimension.name);
-    PyObject* value = PyTuple_GET_ITEM(item.ptr(), 1);
-    if (PyTuple_Check(value) && PyTuple_GET_SIZE(value) == 2) {
-      dimension.label =
-          to_optional_text(PyTuple_GET_ITEM(value, 1), ("the label of " + what).c_str());
-      value = PyTuple_GET_ITEM(value, 0);
-    }
-    if (PyUnicode_Check(value)) {
-      dimension.text = to_text(value, what.c_str());
-    } else if (is_integer(value)) {
-      dimension.integer = to_integer(value, what.c_str());
-    } else {
-      fail_type(value, what.c_str(), "an int, a str or a (value, label) pair");
-    }
-    values_.push_back(dimension);
-  }
-  check(wattline_check_dimensions(data(), size()), argument);
-}
-
-wattline_property to_property(const char* name, nb::handle value, const char* argument) {
-  wattline_property property{.size = sizeof property, .name = name};
-  if (PyUnicode_Check(value.ptr())) {
-    property.type = WATTLINE_TEXT;
-    property.text = to_text(value, argument);
-  } else if (is_bool(value)) {
-    property.type = WATTLINE_BOOLEAN;
-    property.integer = to_bool(value, argument);
-  } else if (is_integer(value)) {
-    property.type = WATTLINE_INTEGER;
-    property.integer = to_integer(value, argument);
-  } else if (is_real(value)) {
-    property.type = WATTLINE_REAL;
-    property.real = to_real(value, argument);
-  } else {
-    fail_type(value, argument, "a bool, an int, a float or a str");
-  }
-  return property;
-}
-
-Properties::Properties(nb::handle mapping, const char* argument) {
-  if (mapping.is_none()) return;
-  items_ = items_of(mapping, argument);
-  for (const nb::handle item : items_) {
-    const char* name = key_of(item, argument);
-    values_.push_back(
-        to_property(name, PyTuple_GET_ITEM(item.ptr(), 1), element(argument, name).c_str()));
-  }
-}
-
 nb::object from_text(const char* text) {
   if (!text) return nb::none();
   return owned(PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "replace"));
@@ -259,6 +203,13 @@ nb::object from_property(const wattline_property& property) {
     case WATTLINE_TEXT: return from_text(property.text);
     default: return nb::int_(property.integer);
   }
+}
+
+nb::object from_distribution(const wattline_distribution& all) {
+  const auto if_any = [&](double value) { return all.count > 0 ? nb::cast(value) : nb::none(); };
+  return from_package("Distribution")(all.count, all.sum, if_any(all.min), if_any(all.max),
+                                      if_any(all.p50), if_any(all.p90), if_any(all.p99),
+                                      if_any(all.p999));
 }
 
 nb::object from_package(const char* name) { return nb::module_::import_("wattline").attr(name); }

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "wattline/c/base.h"
+#include "wattline/c/metrics.h"
 
 namespace wattline::python {
 
@@ -30,10 +30,16 @@ void check(wattline_status status, const char* argument = nullptr);
 const char* to_text(nb::handle value, const char* argument);
 // Null for None.
 const char* to_optional_text(nb::handle value, const char* argument);
+// A str or an int that a server's client chose, as a str that `to_text` takes: a NUL and a lone
+// surrogate are spelt as their escapes.
+nb::object to_clients_text(nb::handle value, const char* argument);
 // From str, bytes or os.PathLike.
 nb::bytes to_path(nb::handle value, const char* argument);
 
 // Numbers may be numpy's. A bool is no number, and a real is finite.
+bool is_bool(nb::handle value);
+bool is_integer(nb::handle value);
+bool is_real(nb::handle value);
 bool to_bool(nb::handle value, const char* argument);
 int64_t to_integer(nb::handle value, const char* argument, int64_t least = INT64_MIN,
                    int64_t most = INT64_MAX);
@@ -45,12 +51,23 @@ int64_t to_nanoseconds(nb::handle value, const char* argument);
 // From None or a mapping of names to an int, a str, or a pair of one of those and a label.
 class Dimensions {
  public:
-  explicit Dimensions(nb::handle mapping, const char* argument = "dimensions");
+  // No value that clients chose is refused for what it holds.
+  enum class ChosenBy : uint8_t { program, clients };
+
+  explicit Dimensions(nb::handle mapping, ChosenBy chosen_by = ChosenBy::program);
+  // Sets a dimension that clients chose, from the argument of its name.
+  void set(const char* name, nb::handle value);
   const wattline_dimension* data() const { return values_.data(); }
   size_t size() const { return values_.size(); }
 
  private:
-  nb::object items_;  // Owns the text.
+  const char* text_of(nb::handle value, const char* argument, ChosenBy chosen_by);
+  void set_value(wattline_dimension& dimension, nb::handle value, const char* argument,
+                 ChosenBy chosen_by);
+  void check_names() const;
+
+  nb::object items_;  // These own the text.
+  std::vector<nb::object> texts_;
   std::vector<wattline_dimension> values_;
 };
 
@@ -76,6 +93,7 @@ nb::object from_owned_text(char* text);
 // An aware datetime in UTC.
 nb::object from_moment(int64_t unix_ns);
 nb::object from_property(const wattline_property& property);
+nb::object from_distribution(const wattline_distribution& all);
 
 // A class or function of the package that is written in Python, which is imported on first use.
 nb::object from_package(const char* name);

@@ -5,6 +5,7 @@
 
 #include "names.h"
 #include "wattline/c/kernels.h"
+#include "wattline/c/serving.h"
 
 // No public function says whether a context has been entered, and CPython's layout may change.
 #define Py_BUILD_CORE
@@ -39,12 +40,12 @@ inline uint64_t fork_mark = 0;
 inline void count_fork() { fork_mark += uint64_t{1} << time_bits; }
 
 struct Measure {
-  enum class Kind : uint8_t { span, timer, kernel };
+  enum class Kind : uint8_t { span, timer, kernel, phase };
 
   Kind kind;
-  uint32_t handle;     // Of the track, which may be null, the histogram or the kernel.
+  uint32_t handle;     // Of the track, which may be null, the histogram, kernel or engine.
   wattline_name name;  // A span's. Null until it is needed.
-  PyObject* text;      // The same as a str, which has been checked. Null for the other kinds.
+  PyObject* text;      // The same as a str, which has been checked. Or a phase's, or else null.
 
   // Gives what `end` needs: a span or a time, or 0 if nothing is being measured.
   uint64_t begin() {
@@ -75,6 +76,8 @@ struct Measure {
     const int64_t duration_ns = std::max<int64_t>(wattline_now() - static_cast<int64_t>(begun), 0);
     if (kind == Kind::timer) {
       wattline_histogram_record(wattline_histogram{handle}, duration_ns);
+    } else if (kind == Kind::phase) {
+      wattline_engine_record_phase(wattline_engine{handle}, PyUnicode_AsUTF8(text), duration_ns);
     } else {
       const bool success = raised == Py_None || raised == PyExc_GeneratorExit;
       resume_task();

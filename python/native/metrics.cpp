@@ -75,10 +75,7 @@ void record_in_histogram(const Histogram& histogram, nb::handle value) {
 nb::object histogram_snapshot(const Histogram& histogram) {
   wattline_distribution all{.size = sizeof all};
   check(wattline_histogram_read(histogram.c, &all));
-  const auto if_any = [&](double value) { return all.count > 0 ? nb::cast(value) : nb::none(); };
-  return from_package("Distribution")(all.count, all.sum, if_any(all.min), if_any(all.max),
-                                      if_any(all.p50), if_any(all.p90), if_any(all.p99),
-                                      if_any(all.p999));
+  return from_distribution(all);
 }
 
 }  // namespace

@@ -12,4 +12,7 @@ NB_MODULE(_native, module) {
   bind_kernels(module);
   bind_devices(module);
   bind_telemetry(module);
+  bind_requests(module);
+  bind_steps(module);
+  bind_engine(module);
 }

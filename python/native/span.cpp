@@ -187,8 +187,9 @@ PyObject* reduce_span(PyObject* self, PyObject*) {
   return guarded([span = reinterpret_cast<Span*>(self)] {
     const nb::handle source = span->source ? span->source : Py_None;
     const nb::handle text = span->measure.text;
+    const char* method = span->measure.kind == Measure::Kind::phase ? "phase" : "span";
     return nb::make_tuple(from_package("_remake"), text.is_valid()
-                                                       ? nb::make_tuple(source, "span", text)
+                                                       ? nb::make_tuple(source, method, text)
                                                        : nb::make_tuple(source, "time"));
   });
 }
@@ -278,6 +279,12 @@ nb::object timing_of(nb::handle source, wattline_histogram timer) {
 
 nb::object timing_of(nb::handle source, wattline_kernel kernel) {
   return checked_span(timing_type, {.kind = Measure::Kind::kernel, .handle = kernel.id}, source);
+}
+
+nb::object timing_of(nb::handle source, wattline_engine engine, nb::handle phase) {
+  return checked_span(timing_type,
+                      {.kind = Measure::Kind::phase, .handle = engine.id, .text = phase.ptr()},
+                      source);
 }
 
 void bind_span(nb::module_& module) {

@@ -70,6 +70,7 @@ _LAZY: dict[str, tuple[str, ...]] = {
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from wattline import serving
     from wattline._devices import (
         DeviceKind,
         DeviceMonitor,
@@ -103,6 +104,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        if name in ("serving", "transformers"):
+            return __import__(f"wattline.{name}", fromlist=["__all__"])
         for module, names in _LAZY.items():
             if name in names:
                 value = getattr(__import__(f"wattline.{module}", fromlist=names), name)
@@ -187,6 +190,7 @@ __all__ = [
     "read_devices",
     "reset_kernel_metrics",
     "resume_task",
+    "serving",
     "set_level",
     "span",
     "step",

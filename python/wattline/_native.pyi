@@ -1,14 +1,31 @@
 # The module that python/native builds, in the order of its files.
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from types import TracebackType
-from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeVar, final, overload
+from typing import (
+    Any,
+    Literal,
+    Protocol,
+    SupportsFloat,
+    SupportsIndex,
+    TypeAlias,
+    TypeVar,
+    final,
+    overload,
+)
 
 from wattline._level import Level
 from wattline._snapshots import Distribution, KernelMetrics
 from wattline._telemetry_values import NativeError
 from wattline._types import Dimensions, FilePath
+from wattline.serving import (
+    EngineEnergy,
+    EngineMetrics,
+    RequestEnergy,
+    RequestMetrics,
+    SpeculationMetrics,
+)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -238,3 +255,138 @@ class Telemetry:
     def _report(self) -> dict[str, Any]: ...
     def _summary(self) -> str: ...
     def _close(self) -> None: ...
+
+# requests.cpp
+
+@final
+class Request:
+    @property
+    def id(self) -> str: ...
+    def cached(self, tokens: SupportsIndex) -> None: ...
+    def preempt(self, swapped: bool = False) -> None: ...
+    def finish(
+        self, outcome: Literal["completed", "cancelled", "failed", "unfinished"] = "completed"
+    ) -> None: ...
+    def cancel(self) -> None: ...
+    def fail(self) -> None: ...
+    def __enter__(self) -> Request: ...
+    def __exit__(
+        self,
+        type: type[BaseException] | None,
+        value: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None: ...
+    def metrics(self) -> RequestMetrics | None: ...
+    def energy(self, wait: SupportsFloat = 0.0) -> RequestEnergy | None: ...
+
+def request_id(request: str | SupportsIndex) -> str: ...
+
+# steps.cpp
+
+_Counts: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+
+@final
+class Step:
+    def prefill(self, request: Request, tokens: SupportsIndex) -> None: ...
+    def decode(self, request: Request, tokens: SupportsIndex = 1) -> None: ...
+    def verify(
+        self,
+        request: Request,
+        drafts: SupportsIndex,
+        accepted: SupportsIndex,
+        tokens: SupportsIndex | None = None,
+    ) -> None: ...
+    def batch(
+        self,
+        requests: Iterable[Request],
+        prefill: _Counts = 0,
+        decode: _Counts = 0,
+        drafts: _Counts = 0,
+        accepted: _Counts = 0,
+    ) -> None: ...
+    def end(self) -> None: ...
+    def __enter__(self) -> Step: ...
+    def __exit__(
+        self,
+        type: type[BaseException] | None,
+        value: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None: ...
+
+# engine_instruments.cpp
+
+class _Stream(Protocol):
+    @property
+    def cuda_stream(self) -> int: ...
+
+@final
+class Lane:
+    def __enter__(self) -> Lane: ...
+    def __exit__(
+        self,
+        type: type[BaseException] | None,
+        value: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None: ...
+
+# engine.cpp
+
+@final
+class Engine:
+    def __init__(
+        self,
+        model: str,
+        *,
+        dimensions: Dimensions | None = None,
+        devices: str | Iterable[str] | None = None,
+    ) -> None: ...
+    @property
+    def model(self) -> str: ...
+    def metrics(self) -> EngineMetrics: ...
+    def energy(self, price_per_kwh: SupportsFloat | None = None) -> EngineEnergy | None: ...
+    def request(
+        self,
+        id: str | SupportsIndex,
+        prompt_tokens: SupportsIndex = 0,
+        *,
+        cached_tokens: SupportsIndex = 0,
+        tenant: str | SupportsIndex | None = None,
+        dimensions: Dimensions | None = None,
+        arrival_ns: SupportsFloat | None = None,
+    ) -> Request: ...
+    def step(self) -> Step: ...
+    def record_step(
+        self,
+        requests: Iterable[Request],
+        prefill: _Counts = 0,
+        decode: _Counts = 0,
+        drafts: _Counts = 0,
+        accepted: _Counts = 0,
+        *,
+        start_ns: SupportsFloat,
+        end_ns: SupportsFloat | None = None,
+    ) -> None: ...
+    def tick(
+        self,
+        *,
+        pending: SupportsIndex | None = None,
+        active: SupportsIndex | None = None,
+        prefilling: SupportsIndex | None = None,
+        swapped: SupportsIndex | None = None,
+    ) -> None: ...
+    def phase(self, name: str) -> Timing: ...
+    def record_phase(self, name: str, duration_ns: SupportsFloat) -> None: ...
+    def phase_times(self, name: str) -> Distribution: ...
+    def count(
+        self,
+        event: Literal["stream_sync", "blocking_copy", "graph_capture", "graph_replay"],
+        times: SupportsIndex = 1,
+    ) -> None: ...
+    def kv_blocks(self, free: SupportsIndex, total: SupportsIndex) -> None: ...
+    def state_slots(self, used: SupportsIndex, total: SupportsIndex) -> None: ...
+    def prefix_lookup(self, hit_tokens: SupportsIndex) -> None: ...
+    def verify(self, drafts: SupportsIndex, accepted: SupportsIndex) -> None: ...
+    def draft(self, confidence: SupportsFloat, accepted: bool) -> None: ...
+    def speculation(self) -> SpeculationMetrics: ...
+    def lane(self, name: str, stream: _Stream | SupportsIndex | None = None) -> Lane: ...
+    def lane_times(self, name: str) -> Distribution: ...

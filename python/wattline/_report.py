@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
-from wattline import get_prefix
+from wattline import _native, get_prefix
 from wattline._types import FilePath
 
 
@@ -37,6 +37,8 @@ def read(
     meter_gpus: str | None = None,
     price_per_kwh: float | None = None,
     co2_per_kwh: float | None = None,
+    request: str | int | None = None,
+    spread_idle: bool = False,
 ) -> Record:
     """The JSON of `wattline report` for recordings, PyTorch traces or folders of them.
 
@@ -46,6 +48,8 @@ def read(
     paths = [_existing(each, "path") for each in _several(path)]
     if not paths and meter is None:
         raise ValueError("path must name at least one file")
+    if not isinstance(spread_idle, bool):
+        raise TypeError(f"spread_idle must be a bool, not {type(spread_idle).__name__}")
     dimensions = [] if by is None else _dimension_names(by)
     options = [
         *(f"--by={name}" for name in dimensions),
@@ -55,6 +59,8 @@ def read(
         *_option("--meter-gpus", "meter_gpus", meter_gpus, str),
         *_option("--price-per-kwh", "price_per_kwh", price_per_kwh, Real),
         *_option("--co2-per-kwh", "co2_per_kwh", co2_per_kwh, Real),
+        *([] if request is None else ["--request", _native.request_id(request)]),
+        *(["--spread-idle"] if spread_idle else []),
     ]
     report: Record = json.loads(_run_report([*options, "--", *paths]), object_hook=Record)
     for table in report.values():
