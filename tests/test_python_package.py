@@ -58,7 +58,15 @@ def test_every_public_name_is_listed_and_exists():
 def test_the_manual_names_every_public_name():
     pages = (ROOT / "docs").glob("*.md")
     words = set(re.findall(r"\w+", " ".join(page.read_text() for page in pages)))
-    assert set(wattline.__all__) - words == set()
+    serving = [getattr(wattline.serving, name) for name in wattline.serving.__all__]
+    members = {
+        name
+        for each in serving
+        for name in (*vars(each), *getattr(each, "__annotations__", ()))
+        if name[0] != "_"
+    }
+    names = {*wattline.__all__, *wattline.serving.__all__, *wattline.transformers.__all__, *members}
+    assert names - words == set()
 
 
 def parameters(function):

@@ -112,7 +112,15 @@ void bind_requests(nb::module_& module) {
       .def("energy", request_energy, arg("wait") = 0.0,
            "Waits up to `wait` seconds for the metered figure. None if there is no figure.");
   module.def(
-      "request_id", [](nb::handle id) { return to_clients_text(id, "request"); }, arg("request"));
+      "clients_text",
+      [](nb::handle value, const char* argument) { return to_clients_text(value, argument); },
+      arg("value"), nb::arg("argument"));
+  module.def(
+      "check_clients_dimensions",
+      [](nb::handle dimensions) {
+        const Dimensions checked(dimensions, Dimensions::ChosenBy::clients);
+      },
+      arg("dimensions"));
 }
 
 void bind_request_methods(nb::class_<Engine>& engine) {

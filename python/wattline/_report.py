@@ -59,7 +59,7 @@ def read(
         *_option("--meter-gpus", "meter_gpus", meter_gpus, str),
         *_option("--price-per-kwh", "price_per_kwh", price_per_kwh, Real),
         *_option("--co2-per-kwh", "co2_per_kwh", co2_per_kwh, Real),
-        *([] if request is None else ["--request", _native.request_id(request)]),
+        *([] if request is None else ["--request", _native.clients_text(request, "request")]),
         *(["--spread-idle"] if spread_idle else []),
     ]
     report: Record = json.loads(_run_report([*options, "--", *paths]), object_hook=Record)

@@ -1,0 +1,296 @@
+"""Wraps the methods of transformers' `GenerationMixin`, for the models that are instrumented.
+
+A model itself is left as it is, so it is copied, saved and freed as before.
+"""
+
+import functools
+import inspect
+import logging
+import threading
+import weakref
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import GenerationMixin, StoppingCriteriaList
+
+import wattline
+from wattline._generate_call import Call
+from wattline._generate_labels import Requests, current_block
+from wattline._types import Dimensions
+from wattline.serving import Engine
+
+_log = logging.getLogger("wattline")
+_Method = Callable[..., Any]
+
+
+@dataclass
+class _Setup:
+    name: str
+    dimensions: Dimensions | None
+    engine: Engine
+    device: Any
+    has_warned: bool = False
+
+
+_setups: "weakref.WeakKeyDictionary[Any, _Setup]" = weakref.WeakKeyDictionary()
+_watches: set["_Watch"] = set()
+_watch: ContextVar["_Watch | None"] = ContextVar("wattline_generate", default=None)
+_patches: dict[str, tuple[Any, Any]] = {}  # The original and its wrapper.
+_patching = threading.Lock()
+
+
+def instrument(given: Any, name: str | None, dimensions: Dimensions | None) -> Engine:
+    model = _generating_model(given)
+    if name is not None and not (isinstance(name, str) and name):
+        kind = ValueError if name == "" else TypeError
+        raise kind(f"name must be a str that is not empty, not {name!r}")
+    if before := _setups.get(model):
+        name = name or before.name
+        dimensions = before.dimensions if dimensions is None else dimensions
+    name = wattline._native.clients_text(name or model.name_or_path or type(model).__name__, "name")
+    engine = Engine(name, dimensions=dimensions, devices=_gpus(model))
+    if missing := [each for each in _WRAPPERS if each not in vars(GenerationMixin)]:
+        _log.warning("wattline: generate is not recorded: this transformers has no %s", missing[0])
+        return engine
+    with _patching:
+        for method, wrap in _WRAPPERS.items():
+            if method not in _patches:
+                original = vars(GenerationMixin)[method]
+                _patches[method] = original, wrap(original)
+                setattr(GenerationMixin, method, _patches[method][1])
+        _setups[model] = _Setup(name, dict(dimensions or {}), engine, model.device)
+    return engine
+
+
+def uninstrument(given: Any) -> None:
+    with _patching:
+        _setups.pop(_generating_model(given), None)
+        if not _setups and not _watches:
+            for method, (original, wrapper) in list(_patches.items()):
+                if vars(GenerationMixin)[method] is wrapper:  # Or else another has wrapped ours.
+                    setattr(GenerationMixin, method, original)
+                    del _patches[method]
+
+
+def _generating_model(given: Any) -> Any:
+    module = given if isinstance(given, torch.nn.Module) else getattr(given, "model", None)
+    for each in module.modules() if isinstance(module, torch.nn.Module) else ():
+        if isinstance(each, GenerationMixin):
+            return each
+    raise TypeError(f"model must be a model that can generate, not {type(given).__name__}")
+
+
+def _gpus(model: Any) -> list[str]:
+    devices = {each.device for each in model.parameters() if each.device.type == "cuda"}
+    if torch.version.cuda is None:  # NVML does not know what ROCm calls cuda.
+        return []
+    return [f"GPU-{torch.cuda.get_device_properties(each).uuid}" for each in devices]
+
+
+class _Watch:
+    """Stands between the wrappers and a `Call`, and keeps its errors from the caller."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.drafter: Any = None
+        self._call: Call | None = None
+
+    def begin(self, setup: _Setup, block: Requests | None, given: dict[str, Any]) -> None:
+        try:
+            if _is_own_loop(self.model, given):
+                if not setup.has_warned:
+                    setup.has_warned = True
+                    _log.warning("wattline: generate is not recorded where it has a custom loop")
+                return
+            if setup.device != (device := self.model.device):
+                gpus = _gpus(self.model)
+                setup.engine = Engine(setup.name, dimensions=setup.dimensions, devices=gpus)
+                setup.device = device
+            self._call = Call(setup.engine, block, self.model, given)
+        except Exception as error:
+            self._switch_off(error)
+
+    def tell(self, action: Callable[[Call], object]) -> None:
+        if self._call is not None:
+            try:
+                action(self._call)
+            except Exception as error:
+                self._call.abandon()
+                self._switch_off(error)
+
+    def _switch_off(self, error: Exception) -> None:
+        self._call = None
+        if setup := _setups.pop(self.model, None):
+            _log.warning("wattline: %s is no longer recorded, after %r", setup.name, error)
+
+
+def _is_own_loop(model: Any, given: dict[str, Any]) -> bool:
+    return (
+        given.get("custom_generate") is not None
+        or given.get("cache_implementation") == "paged"
+        or type(model)._sample is not GenerationMixin._sample
+    )
+
+
+def _watch_of(model: Any) -> _Watch | None:
+    watch = _watch.get()
+    return watch if watch is not None and watch.model is model else None
+
+
+class _Generate:
+    """`model.generate` takes along the block in which it is looked up, for one call. That is all
+    that a new thread gets from the one that starts it."""
+
+    def __init__(self, original: _Method) -> None:
+        self._original = original
+        self._names = list(inspect.signature(original).parameters)[1:]
+        self._plain = self._wrapper([])
+
+    def __get__(self, model: Any, owner: Any = None) -> Any:
+        block = None if model is None else current_block()
+        function: Any = self._plain if block is None else self._wrapper([block])
+        return function.__get__(model, owner)
+
+    def _wrapper(self, taken_along: list[Requests]) -> _Method:
+        @functools.wraps(self._original)
+        def generate(model: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            brought = taken_along.pop() if taken_along else None
+            block = current_block()
+            watch = None
+            if (setup := _setups.get(model)) and wattline.level() != "off":
+                given = dict(zip(self._names, arguments, strict=False)) | keywords
+                if not getattr(given.get("generation_config"), "is_assistant", False):
+                    watch = _Watch(model)
+                    watch.begin(setup, brought if block is None else block, given)
+            return _watched(watch, lambda: self._original(model, *arguments, **keywords))
+
+        return generate
+
+
+def _watched(watch: _Watch | None, generate: Callable[[], Any]) -> Any:
+    token = _watch.set(watch)  # Also hides the target's from a drafter that is the same model.
+    outcome: Any = "cancelled"
+    try:
+        if watch is not None:
+            _watches.add(watch)
+        result = generate()
+        outcome = "completed"
+        return result
+    except Exception:
+        outcome = "failed"
+        raise
+    finally:
+        _watch.reset(token)
+        if watch is not None:
+            _watches.discard(watch)
+            if watch.drafter is not None:
+                del watch.drafter.get_candidates  # A cycle would keep its cache on the device.
+            watch.tell(lambda call: call.end(outcome))
+
+
+def _wrapper(hook: _Method) -> Callable[[_Method], _Method]:
+    """`hook(watch, method, ...)` runs in place of a method, in a call that is watched."""
+
+    def wrap(original: _Method) -> _Method:
+        @functools.wraps(original)
+        def method(model: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            if (watch := _watch_of(model)) is None:
+                return original(model, *arguments, **keywords)
+            return hook(watch, functools.partial(original, model), *arguments, **keywords)
+
+        return method
+
+    return wrap
+
+
+def _encode(watch: _Watch, encode: _Method, /, *arguments: Any, **keywords: Any) -> Any:
+    watch.tell(Call.begin_step)
+    return encode(*arguments, **keywords)
+
+
+def _loop(kind: str, watch: _Watch, loop: _Method, /, *arguments: Any, **keywords: Any) -> Any:
+    is_assisted = kind == "assisted"
+
+    def begin(call: Call) -> None:
+        call.begin_loop(watch.model, arguments[0], keywords["generation_config"], is_assisted)
+        if kind != "beams":
+            criteria = keywords["stopping_criteria"]
+            keywords["stopping_criteria"] = _Criteria(criteria, watch, is_assisted)
+            if keywords.get("streamer") is not None:
+                keywords["streamer"] = _Streamer(keywords["streamer"], watch, is_assisted)
+
+    watch.tell(begin)
+    return loop(*arguments, **keywords)
+
+
+def _turn(watch: _Watch, goes_on: _Method, /, *arguments: Any, **keywords: Any) -> Any:
+    result = goes_on(*arguments, **keywords)
+    watch.tell(lambda call: call.turn(result))
+    return result
+
+
+def _search(watch: _Watch, update: _Method, /, *arguments: Any, **keywords: Any) -> Any:
+    result = update(*arguments, **keywords)
+    watch.tell(lambda call: call.searched(*result[2:]))
+    return result
+
+
+def _drafter(watch: _Watch, make: _Method, /, *arguments: Any, **keywords: Any) -> Any:
+    drafter = make(*arguments, **keywords)
+
+    def draft(original: _Method, /, *arguments: Any, **keywords: Any) -> Any:
+        result = original(*arguments, **keywords)
+        watch.tell(lambda call: call.drafted(max(result[0].shape[1] - arguments[0].shape[1], 0)))
+        return result
+
+    def wrap(_: Call) -> None:
+        drafter.get_candidates = functools.partial(draft, drafter.get_candidates)
+        watch.drafter = drafter
+
+    watch.tell(wrap)
+    return drafter
+
+
+class _Criteria(StoppingCriteriaList):  # type: ignore[misc]
+    def __init__(self, criteria: Any, watch: _Watch, is_assisted: bool) -> None:
+        super().__init__(criteria)
+        self._criteria, self._watch, self._is_assisted = criteria, watch, is_assisted
+
+    def __call__(self, input_ids: Any, *arguments: Any, **keywords: Any) -> Any:
+        is_done = self._criteria(input_ids, *arguments, **keywords)
+        if self._is_assisted:
+            self._watch.tell(lambda call: call.verified_up_to(input_ids.shape[1]))
+        else:
+            self._watch.tell(lambda call: call.sampled(is_done))
+        return is_done
+
+
+class _Streamer:
+    """Ends a step before the user's streamer gets its tokens, whose time is not the model's."""
+
+    def __init__(self, streamer: Any, watch: _Watch, is_assisted: bool) -> None:
+        self._streamer, self._watch, self._is_assisted = streamer, watch, is_assisted
+
+    def put(self, tokens: Any) -> None:
+        if self._is_assisted:
+            self._watch.tell(lambda call: call.verified(tokens.shape[-1]))
+        self._watch.tell(Call.collect)
+        self._streamer.put(tokens)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._streamer, name)
+
+
+_WRAPPERS: dict[str, Callable[[_Method], object]] = {
+    "generate": _Generate,
+    "_maybe_prepare_encoder_kwargs_for_generation": _wrapper(_encode),
+    "_sample": _wrapper(functools.partial(_loop, "sampled")),
+    "_beam_search": _wrapper(functools.partial(_loop, "beams")),
+    "_assisted_decoding": _wrapper(functools.partial(_loop, "assisted")),
+    "_has_unfinished_sequences": _wrapper(_turn),
+    "_update_finished_beams": _wrapper(_search),
+    "_get_candidate_generator": _wrapper(_drafter),
+}
