@@ -1,6 +1,6 @@
 # Every target does its own set-up. CONTRIBUTING.md says what each is for.
 .PHONY: build demo test test-packages test-frameworks lint format sanitize fuzz bench gpu-bundle
-.PHONY: wheel wheels sdist abi-baseline clean
+.PHONY: test-vllm wheel wheels sdist abi-baseline clean
 .PHONY: configure everything check-tools package-tools bench-peers sanitized-builds
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
@@ -47,7 +47,11 @@ test-packages: everything wheel sdist
 
 test-frameworks: everything
 	@scripts/setup.sh frameworks
-	.cache/frameworks/bin/python -m pytest tests/test_python_frameworks.py
+	.cache/frameworks/bin/python -m pytest tests/test_python_frameworks.py tests/test_python_generate*.py
+
+test-vllm: everything
+	@scripts/setup.sh vllm
+	.cache/vllm/bin/python -m pytest tests/test_vllm_*.py
 
 wheel: package-tools
 	scripts/wheels.sh 3

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what one kind of work needs on Debian 12, and does nothing if it is all there.
-#   scripts/setup.sh build|test|package|check|frameworks|bench
+#   scripts/setup.sh build|test|package|check|frameworks|vllm|bench
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -56,6 +56,9 @@ case ${1:-} in
   frameworks)
     install_requirements frameworks .cache/frameworks .cache/frameworks
     ;;
+  vllm)
+    install_requirements vllm .cache/vllm .cache/vllm
+    ;;
   bench)
     install_packages prometheus-cpp-dev
     # Debian 12 has no Tracy. Without it, the benchmark of spans says that it is missing.
@@ -69,7 +72,7 @@ case ${1:-} in
     install_requirements lint .venv
     ;;
   *)
-    echo "usage: $0 build|test|package|check|frameworks|bench" >&2
+    echo "usage: $0 build|test|package|check|frameworks|vllm|bench" >&2
     exit 2
     ;;
 esac

@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("support.hosts", "support.wattline")
 from support.wattline import PACKAGES, ROOT  # noqa: E402
 
 sys.path.insert(0, str(PACKAGES))
+pytest_plugins = ["support.vllm_engine"]
 
 
 @pytest.fixture(scope="session")

@@ -72,6 +72,11 @@ def test_the_package_and_the_command_are_of_one_version(venv):
     assert call(venv / "bin/wattline", "--version").split()[-1] == VERSION
 
 
+def test_vllm_finds_the_plugin(venv):
+    found = "__import__('importlib.metadata').metadata.entry_points(group='vllm.general_plugins')"
+    assert ask(venv, f"[each.load().__module__ for each in {found}]") == "['wattline.vllm']"
+
+
 def test_run_records_a_program_that_imports_wattline(venv):
     assert spans_under_run(venv / "bin/wattline", venv / "bin/python", "-c", SPANS) == {"turn": 3}
 
