@@ -13,6 +13,7 @@ import reading
 import serving_files
 import serving
 import telemetry
+import vllm_plugin
 import windows
 from common import Build, json_from, show, show_none_dropped
 
@@ -88,6 +89,7 @@ def main() -> None:
         "energy": joules.fit,
         "sampling": joules.sampling,
         "windows": windows.costs,
+        "vllm": vllm_plugin.measure,
     }
     for name in sys.argv[1:] or benchmarks:
         benchmarks[name](build)

@@ -1,9 +1,8 @@
 """When the vLLM plugin keeps out, on a stand-in for vLLM. `make test-vllm` has the real one."""
 
-import json
-
 import pytest
 from support import nvml
+from support.perfetto_proto import inflated
 from support.python import run_python
 from support.wattline import record, script
 
@@ -53,7 +52,7 @@ def test_an_unknown_release_is_left_alone_with_one_message_from_all_its_processe
     assert recording.stdout.split() == ["untouched"] * 2
     assert messages(recording) == 1
     assert "this is vLLM 0.350.1" in recording.summary
-    assert ("vLLM plugin off" in json.dumps(recording.report)) == (level != "off")
+    assert (b"vLLM plugin off" in inflated(recording.path.read_bytes())) == (level != "off")
 
 
 @pytest.mark.parametrize(("version", "state"), [("0.1.0", "untouched"), ("0.35.0", "wrapped")])

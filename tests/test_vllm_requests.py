@@ -5,6 +5,7 @@ import weakref
 from pathlib import Path
 
 import pytest
+from support.perfetto_proto import inflated
 from support.vllm_engine import needs_vllm, requests
 from support.wattline import report
 
@@ -52,7 +53,7 @@ def test_nothing_else_of_a_request_is_recorded(start):
     params = SamplingParams(stop=["secret"], extra_args={"tenant": "acme", "key": "secret"})
     prompt = {"prompt": "t1 secret t2", "cache_salt": "secret"}
     engine.record(lambda: engine.ask("a", prompt, params=params, session_id="secret"))
-    recorded = Path("run.pftrace").read_bytes()
+    recorded = inflated(Path("run.pftrace").read_bytes())
     assert b"acme" in recorded
     assert b"secret" not in recorded
     assert b"t101" not in recorded
