@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "model/bounds.h"
+#include "probe/cuda/lanes.h"
 #include "probe/guard.h"
 #include "probe/names.h"
 #include "probe/process.h"
@@ -76,7 +77,10 @@ char* call_function_for_text(const std::function<std::string()>& body) noexcept 
 
 void count(Loss kind, std::uint64_t count) noexcept { probe::count_loss(kind, count); }
 
-void catch_up() noexcept { probe::ThreadState::catch_up(); }
+void catch_up() noexcept {
+  probe::ThreadState::catch_up();
+  probe::cuda::collect_lanes(probe::cuda::LaneSweep::own_context);
+}
 
 std::string_view cut_text(std::string_view text, std::size_t most_bytes) {
   if (text.size() <= most_bytes) return text;

@@ -7,6 +7,7 @@ namespace wattline::api {
 
 std::uint32_t register_instrument(InstrumentKind kind, const wattline_metric_options* options);
 const Instrument& known_instrument(InstrumentKind kind, std::uint32_t id);
+wattline_distribution distribution_of(const Measurement& all);
 
 template <typename Handle>
 wattline_status get_instrument(InstrumentKind kind, const wattline_metric_options* options,

@@ -70,6 +70,18 @@ const Instrument& known_instrument(InstrumentKind kind, std::uint32_t id) {
                     " is null or unknown");
 }
 
+wattline_distribution distribution_of(const Measurement& all) {
+  return {0,
+          all.buckets.count(),
+          all.sum.value(),
+          all.min,
+          all.max,
+          all.quantile(500),
+          all.quantile(900),
+          all.quantile(990),
+          all.quantile(999)};
+}
+
 }  // namespace wattline::api
 
 wattline_status wattline_counter_get(const wattline_metric_options* options,
@@ -170,9 +182,6 @@ wattline_status wattline_histogram_read(wattline_histogram histogram,
   WATTLINE_FORWARD(wattline_histogram_read, histogram, distribution);
   return api::call([&] {
     const Measurement all = api::measured(InstrumentKind::histogram, histogram.id);
-    api::write_sized(distribution,
-                     {0, all.buckets.count(), all.sum.value(), all.min, all.max, all.quantile(500),
-                      all.quantile(900), all.quantile(990), all.quantile(999)},
-                     "distribution");
+    api::write_sized(distribution, api::distribution_of(all), "distribution");
   });
 }

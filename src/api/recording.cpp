@@ -10,6 +10,7 @@
 #include "collector/injection.h"
 #include "collector/settings.h"
 #include "model/launcher.h"
+#include "probe/cuda/lanes.h"
 #include "probe/gate.h"
 #include "probe/registry.h"
 
@@ -96,6 +97,7 @@ void Recording::stop() {
     catch_up();
     // Under `wattline run`, work that is given up here would be lost to its recording too.
     const bool is_whole = process_.service().await_work(hosted_.has_value());
+    probe::cuda::collect_lanes(probe::cuda::LaneSweep::last);
     answer = ask({.has_unfinished_work = !is_whole});
   } catch (const std::exception&) {
     put_back();

@@ -22,16 +22,23 @@ class EnergyCounter {
     std::uint64_t step = raw - before;
     if (raw < before) {
       step += wraps_at_;
-      if (step > (wraps_at_ - 1) / 2) step = raw;
+      const bool is_reset = step > (wraps_at_ - 1) / 2;
+      if (is_reset) step = raw;
+      ++(is_reset ? resets_ : wraps_);
     }
     accumulate(total_, step);
     return total_;
   }
 
+  [[nodiscard]] std::uint64_t wraps() const { return wraps_; }
+  [[nodiscard]] std::uint64_t resets() const { return resets_; }
+
  private:
   std::uint64_t wraps_at_;
   std::optional<std::uint64_t> last_;
   std::uint64_t total_ = 0;
+  std::uint64_t wraps_ = 0;
+  std::uint64_t resets_ = 0;
 };
 
 }  // namespace wattline

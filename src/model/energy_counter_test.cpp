@@ -9,8 +9,11 @@ TEST(EnergyCounter, CountsAcrossAWrapAndAReset) {
   EnergyCounter counter;
   EXPECT_EQ(counter.advance(UINT64_MAX - 500), 0U);
   EXPECT_EQ(counter.advance(700), 1'201U);
+  EXPECT_EQ(counter.resets(), 0U);
   EXPECT_EQ(counter.advance(5'000'000), 5'000'501U);
   EXPECT_EQ(counter.advance(3'000), 5'003'501U);
+  EXPECT_EQ(counter.wraps(), 1U);
+  EXPECT_EQ(counter.resets(), 1U);
 }
 
 TEST(EnergyCounter, WrapsAtItsOwnRange) {

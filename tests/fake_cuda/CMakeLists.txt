@@ -8,7 +8,7 @@ function(fake_library target name version folder)
   target_link_libraries(${target} PRIVATE nvidia_headers Threads::Threads ${CMAKE_DL_LIBS})
 endfunction()
 
-fake_library(fake_driver cuda 1 driver driver.cpp)
+fake_library(fake_driver cuda 1 driver driver.cpp events.cpp)
 foreach(major 12 13)
   fake_library(fake_cupti${major} cupti ${major} cupti${major} cupti.cpp)
   target_compile_definitions(fake_cupti${major} PRIVATE FAKE_CUDA_MAJOR=${major})

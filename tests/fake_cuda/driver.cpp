@@ -13,89 +13,21 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cstdlib>
 #include <cstring>
-#include <map>
-#include <mutex>
-#include <set>
-#include <string>
-#include <vector>
 
-#include "tool.h"
+#include "state.h"
 
-struct CUctx_st {
-  CUdevice device;
-  bool is_primary;
-};
-struct CUfunc_st {
-  std::string name;
-};
-struct CUgraph_st {
-  std::vector<CUpti_ActivityKernel10> kernels;
-};
-struct CUstream_st {
-  std::uint32_t id = 7;
-  std::uint64_t last_start = 0;
-  std::uint64_t last_end = 0;
-  CUgraph capture = nullptr;
-};
+using namespace fake;
 
 namespace {
-
-struct Driver {
-  std::recursive_mutex mutex;
-  std::atomic<FakeTool> tool{nullptr};
-  std::atomic<bool> is_ready{false};
-  std::vector<int> visible{0, 1, 2, 3};
-  std::uint32_t last_correlation = 0;
-  std::uint32_t last_stream = 7;
-  CUstream_st null_stream;
-  CUresult sticky_error = CUDA_SUCCESS;
-  std::map<CUdeviceptr, std::size_t> allocations;
-  CUdeviceptr next_address = 0x1000;
-  std::map<CUdevice, int> primary_holders;
-  std::set<CUstream> capturing;
-  std::string waited_for;  // A digit for each wait on a primary context, a letter for another.
-  std::atomic<bool> is_held{false};
-};
-
-Driver& driver = *new Driver;  // Never destroyed: calls can come during exit.
-thread_local std::uint32_t current_device = 0;
-thread_local CUcontext current_context = nullptr;
-
-std::uint64_t now() {
-  timespec time{};
-  clock_gettime(CLOCK_REALTIME, &time);
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
-
-template <typename Record>
-void report(const Record& record) {
-  if (const FakeTool tool = driver.tool) tool(record.kind, &record, sizeof record);
-}
-
-// As in CUPTI, a call's record follows those of the work that it submitted.
-template <typename Body>
-CUresult traced(CUpti_CallbackId id, Body body,
-                CUpti_ActivityKind kind = CUPTI_ACTIVITY_KIND_DRIVER) {
-  thread_local const std::uint32_t thread = gettid();
-  const std::lock_guard lock(driver.mutex);
-  CUpti_ActivityAPI call{kind, id, now(), 0, 0, thread, ++driver.last_correlation};
-  const CUresult result = driver.sticky_error != CUDA_SUCCESS ? driver.sticky_error : body();
-  call.returnValue = result;
-  call.end = now();
-  report(call);
-  return result;
-}
-
-CUstream_st& stream_of(CUstream stream) { return stream ? *stream : driver.null_stream; }
 
 template <typename Record>
 void schedule(Record& record, CUstream_st& stream, std::uint64_t duration, bool overlaps = false) {
   record.start = overlaps ? (stream.last_start + stream.last_end) / 2
                           : std::max(now() + 2'000, stream.last_end + 100);
   record.end = record.start + duration;
+  stream.busy_ns += duration;
   stream.last_start = record.start;
   stream.last_end = std::max<std::uint64_t>(stream.last_end, record.end);
   record.deviceId = current_device;
@@ -168,6 +100,7 @@ CUresult cuInit(unsigned) {
       reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
     }
   }
+  driver.started_in = getpid();
   driver.is_ready = true;
   return driver.visible.empty() ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
 }
@@ -204,16 +137,22 @@ CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) { return fill_uuid(uu
 CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) { return fill_uuid(uuid, device, false); }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
-  static std::array<CUctx_st, 4> primaries{{{0, true}, {1, true}, {2, true}, {3, true}}};
   const std::lock_guard lock(driver.mutex);
   ++driver.primary_holders[device];
-  *context = &primaries.at(device);
+  *context = &driver.primaries.at(device);
+  if ((*context)->id == 0) (*context)->id = ++driver.last_context;
   return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   const std::lock_guard lock(driver.mutex);
-  --driver.primary_holders[device];
+  if (--driver.primary_holders[device] == 0) driver.primaries.at(device).id = 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+  const std::lock_guard lock(driver.mutex);
+  driver.primaries.at(device).id = 0;
   return CUDA_SUCCESS;
 }
 
@@ -221,12 +160,19 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* is_active) {
   const std::lock_guard lock(driver.mutex);
   *flags = driver.primary_holders[device];
-  *is_active = *flags > 0;
+  *is_active = driver.primaries.at(device).id != 0;
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams*, unsigned, CUdevice device) {
-  return cuCtxSetCurrent(*context = new CUctx_st{device, false});
+  const std::lock_guard lock(driver.mutex);
+  return cuCtxSetCurrent(*context = new CUctx_st{device, false, ++driver.last_context});
+}
+
+CUresult cuCtxDestroy(CUcontext context) {
+  const std::lock_guard lock(driver.mutex);
+  context->id = 0;
+  return context == current_context ? cuCtxSetCurrent(nullptr) : CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetCurrent(CUcontext* context) {
@@ -246,13 +192,6 @@ CUresult cuCtxSynchronize() {
   return driver.sticky_error != CUDA_SUCCESS ? driver.sticky_error : wait_for(driver.null_stream);
 }
 
-// Only for the legacy stream. All the others are blocking ones.
-CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
-  const std::lock_guard lock(driver.mutex);
-  *status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return driver.capturing.empty() ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
-}
-
 // For tests: while it is held, no wait for a context ends.
 void fake_driver_hold(bool is_held) { driver.is_held = is_held; }
 const char* fake_driver_waited_for() { return driver.waited_for.c_str(); }
@@ -270,9 +209,9 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamCreate(CUstream* stream, unsigned) {
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   const std::lock_guard lock(driver.mutex);
-  *stream = new CUstream_st{++driver.last_stream};
+  *stream = new CUstream_st{.id = ++driver.last_stream, .is_blocking = flags == CU_STREAM_DEFAULT};
   return CUDA_SUCCESS;
 }
 
@@ -307,21 +246,6 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   return stream ? traced(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, body)
                 : traced(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, body,
                          CUPTI_ACTIVITY_KIND_RUNTIME);
-}
-
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
-  const std::lock_guard lock(driver.mutex);
-  driver.capturing.insert(stream);
-  stream->capture = new CUgraph_st;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  const std::lock_guard lock(driver.mutex);
-  driver.capturing.erase(stream);
-  *graph = stream->capture;
-  stream->capture = nullptr;
-  return CUDA_SUCCESS;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {

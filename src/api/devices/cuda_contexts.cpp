@@ -76,20 +76,8 @@ bool wait_for_contexts(const Cuda& cuda, CUcontext callers,
 
 }  // namespace
 
-// Looking for a library that is not loaded searches the disk, so it is done once for each load.
-void* CudaContexts::loaded_driver() {
-  if (driver_) return driver_;
-  const unsigned long long loads = probe::cuda::loader_counts().loads;
-  if (loads != loads_seen_) {
-    if (void* found = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) driver_ = found;
-    dlerror();
-    loads_seen_ = loads;
-  }
-  return driver_;
-}
-
 std::optional<std::vector<std::string>> CudaContexts::cards() {
-  const Cuda cuda{loaded_driver()};
+  const Cuda cuda{probe::cuda::loaded_driver()};
   if (!cuda.library) return {};
   const auto found = std::make_shared<std::vector<std::string>>();
   const auto ask = [cuda, found] {
@@ -101,7 +89,7 @@ std::optional<std::vector<std::string>> CudaContexts::cards() {
 }
 
 bool CudaContexts::synchronize(const std::optional<std::set<std::string>>& uuids) {
-  const Cuda cuda{loaded_driver()};
+  const Cuda cuda{probe::cuda::loaded_driver()};
   CUcontext current = nullptr;
   // This fails before the driver has started, after it has ended, and in a fork.
   if (!cuda.library || !cuda("cuCtxGetCurrent", &current)) return true;

@@ -2,7 +2,6 @@
 // context, and leaves the caller's current one alone, since it works on a thread of its own.
 #pragma once
 
-#include <atomic>
 #include <optional>
 #include <set>
 #include <string>
@@ -24,12 +23,8 @@ class CudaContexts {
   bool synchronize(const std::optional<std::set<std::string>>& uuids);
 
  private:
-  void* loaded_driver();
-
   Nanos timeout_;
   Errands errands_;
-  std::atomic<void*> driver_ = nullptr;
-  std::atomic<unsigned long long> loads_seen_ = 0;
 };
 
 }  // namespace wattline::api::devices

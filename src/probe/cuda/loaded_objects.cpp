@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <mutex>
 
@@ -76,6 +77,20 @@ LoaderCounts loader_counts() {
     return false;
   });
   return counts;
+}
+
+// Looking for a library that is not loaded searches the disk, so it is done once for each load.
+void* loaded_driver() {
+  static constinit std::atomic<void*> driver{nullptr};
+  static constinit std::atomic<unsigned long long> loads_seen{0};
+  if (driver) return driver;
+  const unsigned long long loads = loader_counts().loads;
+  if (loads != loads_seen) {
+    if (void* found = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) driver = found;
+    dlerror();  // The program must not find our message there.
+    loads_seen = loads;
+  }
+  return driver;
 }
 
 }  // namespace wattline::probe::cuda

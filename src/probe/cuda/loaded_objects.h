@@ -33,4 +33,7 @@ struct LoaderCounts {
 
 LoaderCounts loader_counts();
 
+// The CUDA driver, if the program has loaded it. It then stays loaded.
+void* loaded_driver();
+
 }  // namespace wattline::probe::cuda
