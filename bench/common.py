@@ -23,14 +23,19 @@ class Build:
         return self.folder / "bench" / name
 
     def record(
-        self, command: Command, level: str = "kernel", env: dict[str, str] | None = None
+        self,
+        command: Command,
+        level: str = "kernel",
+        env: dict[str, str] | None = None,
+        report_options: tuple[str, ...] = (),
     ) -> tuple[Any, Any]:
         """Runs a command under wattline. Returns the JSON that it printed, and the report."""
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "run.pftrace"
             run: Command = [self.wattline, "run", "--level", level, "-o", path, "--"]
             printed = json_from(run + command, env)
-            return printed, json_from([self.wattline, "report", "--format", "json", path])
+            report: Command = [self.wattline, "report", "--format", "json", *report_options, path]
+            return printed, json_from(report)
 
 
 def json_from(command: Command, env: dict[str, str] | None = None) -> Any:

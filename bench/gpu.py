@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import gpu_energy
+import gpu_serving
 import joules
 import launches
 import windows
@@ -107,6 +108,8 @@ def main() -> int:
         "polling": gpu_energy.polling,
         "energy": gpu_energy.mix_against_alone,
         "windows": windows.against_the_counter,
+        "lanes": gpu_serving.lanes,
+        "serving": gpu_serving.mix_against_alone,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))

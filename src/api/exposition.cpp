@@ -1,4 +1,6 @@
 // The program's own metrics, as Prometheus reads them.
+#include "api/exposition.h"
+
 #include "api/hot.h"
 #include "channel/reader.h"
 #include "formats/prometheus/text.h"
@@ -6,6 +8,8 @@
 
 namespace wattline::api {
 namespace {
+
+constinit std::atomic<DerivedSeries (*)()> derived_source{nullptr};
 
 void add_span_totals(probe::Process& process, prometheus::Exposition& exposition) {
   const auto totals = channel::Reader(process.writer().view()).totals();
@@ -26,12 +30,20 @@ std::string prometheus_text() {
     exposition.series.push_back(
         {*each, process ? process->instruments().read(each->kind, id) : Measurement{}});
   }
+  if (const auto source = derived_source.load()) {
+    for (auto& [instrument, measurement] : source()) {
+      exposition.series.push_back({std::move(instrument), std::move(measurement)});
+    }
+  }
   if (process) add_span_totals(*process, exposition);
   exposition.losses = probe::losses_so_far();
   return prometheus::render(exposition);
 }
 
 }  // namespace
+
+void expose_also(DerivedSeries (*source)()) noexcept { derived_source = source; }
+
 }  // namespace wattline::api
 
 char* wattline_prometheus_text() {

@@ -208,9 +208,11 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
 #define DRIVER(call) {CUPTI_DRIVER_TRACE_CBID_##call, #call}
   static const std::map<std::uint32_t, const char*> driver_calls{
-      DRIVER(cuLaunchKernel), DRIVER(cuGraphLaunch),       DRIVER(cuMemAlloc_v2),
-      DRIVER(cuMemFree_v2),   DRIVER(cuMemcpyHtoD_v2),     DRIVER(cuMemcpyDtoH_v2),
-      DRIVER(cuMemsetD32_v2), DRIVER(cuStreamSynchronize), DRIVER(cuStreamQuery)};
+      DRIVER(cuLaunchKernel),    DRIVER(cuGraphLaunch),       DRIVER(cuMemAlloc_v2),
+      DRIVER(cuMemFree_v2),      DRIVER(cuMemcpyHtoD_v2),     DRIVER(cuMemcpyDtoH_v2),
+      DRIVER(cuMemsetD32_v2),    DRIVER(cuStreamSynchronize), DRIVER(cuStreamQuery),
+      DRIVER(cuEventCreate),     DRIVER(cuEventRecord),       DRIVER(cuEventQuery),
+      DRIVER(cuEventElapsedTime)};
 #undef DRIVER
   *name = nullptr;
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API && driver_calls.contains(id))
