@@ -62,7 +62,7 @@ void build(SmallChannel& channel, Bytes& input) {
   channel.thread.ring.capacity = channel.device_ring.capacity = ring_records;
   header.engines[0] = offsetof(SmallChannel, engine);
   header.accounts[0] = offsetof(SmallChannel, accounts);
-  channel.engine.ring.capacity = channel.engine_words.size();
+  channel.engine.ring.capacity = static_cast<std::uint32_t>(channel.engine_words.size());
 
   input.fill(&channel.row, sizeof channel.row);
   header.roots = offsetof(SmallChannel, root);
