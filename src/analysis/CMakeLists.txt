@@ -1,8 +1,9 @@
 add_subdirectory(energy)
+add_subdirectory(serving)
 
 wattline_layer(analysis
   SOURCES analysis.cpp busy_time.cpp devices.cpp grouping.cpp helper_threads.cpp host_activity.cpp
           instruments.cpp joules.cpp launch_links.cpp moment.cpp range_history.cpp range_tree.cpp
-  USES model energy
+  USES model energy ledger
   TESTS devices_test.cpp energy_test.cpp instruments_test.cpp kernels_test.cpp ranges_test.cpp
         sensors_test.cpp)

@@ -9,6 +9,7 @@
 #include "analysis/joules.h"
 #include "analysis/launch_links.h"
 #include "analysis/range_history.h"
+#include "analysis/serving/ledger.h"
 
 namespace wattline::analysis {
 
@@ -37,6 +38,7 @@ struct Analysis::State {
   Devices devices{catalog.tracks, window};
   bool left_out_measures = false;
   std::optional<Joules> joules{};  // Only where there can be sensors.
+  std::optional<serving::Ledger> ledger{};
 
   // Empty if the ranges of that moment have been forgotten.
   std::optional<PathId> ranges_around_launch(TrackId thread, Nanos time) {
@@ -95,9 +97,13 @@ void Analysis::begin_source(const Source& source, const Catalog& catalog) {
   if (options_.to) window.to = options_.to->in_source_starting(source.start);
   state_ =
       std::make_unique<State>(source, catalog, window, Grouping(options_.group_by, catalog.tracks));
+  const energy::LogOptions log{options_.meter, options_.meter_gpus};
+  state_->ledger.emplace(catalog.tracks,
+                         serving::LedgerOptions{options_.group_by, window, log, options_.request,
+                                                options_.spreads_idle},
+                         state_->losses);
   if (options_.meter || source.origin == "wattline") {
-    state_->joules.emplace(catalog.tracks, state_->tree, state_->links,
-                           energy::LogOptions{options_.meter, options_.meter_gpus}, source, window,
+    state_->joules.emplace(catalog.tracks, state_->tree, state_->links, log, source, window,
                            summary_);
   }
 }
@@ -185,6 +191,7 @@ void Analysis::add(const Work& record) {
   const Launch* launch = state.links.find(process, record.correlation);
   const Submission submission =
       launch ? Submission{launch->thread, launch->returned} : Submission{process};
+  state.ledger->add(record);
   state.devices.add(record, submission, state.host, state.losses);
   if (state.joules && (!in_window || record.kind != WorkKind::kernel)) {
     state.joules->add_other(record);
@@ -200,6 +207,7 @@ void Analysis::add(const Work& record) {
 void Analysis::add(const MemoryChange& record) { state_->devices.add(record); }
 
 void Analysis::add(const Sample& record) {
+  state_->ledger->add(record);
   if (state_->joules) state_->joules->add(record);
 }
 
@@ -207,7 +215,7 @@ void Analysis::add(const HealthChange& record) {
   if (state_->joules) state_->joules->add(record);
 }
 
-void Analysis::add(const ServingRecord&) {}
+void Analysis::add(const ServingRecord& record) { state_->ledger->add(record); }
 
 void Analysis::end_source(const SourceStatus& status) {
   State& state = *state_;
@@ -230,6 +238,7 @@ void Analysis::end_source(const SourceStatus& status) {
   if (state.joules && !part.sources.front().is_outside_window()) {
     state.joules->finish(state.kernels, state.spans, part);
   }
+  if (!part.sources.front().is_outside_window()) state.ledger->finish({}, part);
   if (state.left_out_measures) {
     part.sources.front().status.add_note(
         {"totals_left_out",

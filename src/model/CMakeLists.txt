@@ -1,5 +1,6 @@
 wattline_layer(model
-  SOURCES buckets.cpp demangle.cpp dimension.cpp energy.cpp engine_metrics.cpp histogram.cpp launcher.cpp level.cpp
+  SOURCES buckets.cpp demangle.cpp dimension.cpp energy.cpp engine_metrics.cpp histogram.cpp kept_requests.cpp
+          launcher.cpp level.cpp
           measurement.cpp names.cpp records.cpp report_notes.cpp serving_checks.cpp serving_metrics.cpp
           serving_summary.cpp summary.cpp
           tracks.cpp

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "model/bounds.h"
+#include "model/kept_requests.h"
 
 namespace wattline {
 namespace {
@@ -101,6 +102,17 @@ void Summary::merge(Summary other) {
     device.source += sources.size();
     sensed.push_back(std::move(device));
   }
+  for (EngineSummary& engine : other.engines) {
+    engine.source += sources.size();
+    engines.push_back(std::move(engine));
+  }
+  for (RequestSummary& request : other.requests) request.source += sources.size();
+  merge_requests(requests, std::move(other.requests));
+  if (const std::optional<ServingEnergy>& more = other.serving_energy) {
+    const ServingEnergy ours = serving_energy.value_or(ServingEnergy{});
+    serving_energy = {ours.total_j + more->total_j, ours.requests_j + more->requests_j,
+                      ours.idle_j + more->idle_j, ours.unattributed_j + more->unattributed_j};
+  }
   tariff = other.tariff;
   std::ranges::move(other.sources, std::back_inserter(sources));
   merge_table(kernels, std::move(other.kernels), losses);
@@ -111,6 +123,7 @@ void Summary::merge(Summary other) {
   merge_table(calls, std::move(other.calls), losses);
   merge_table(failures, std::move(other.failures), losses);
   merge_table(marks, std::move(other.marks), losses);
+  merge_table(bill, std::move(other.bill), losses);
   kernels_without_launch += other.kernels_without_launch;
   losses.add(other.losses);
 }

@@ -1,0 +1,155 @@
+#include "analysis/serving/bill.h"
+
+#include "model/bounds.h"
+
+namespace wattline::serving {
+namespace {
+
+constexpr auto unfinished_at = static_cast<std::size_t>(Outcome::unfinished);
+
+std::uint64_t all_ended(const AccountCounts& counts) {
+  return BillTotals{.counts = counts}.requests();
+}
+
+}  // namespace
+
+Bill::Bill(const Tracks& tracks, std::vector<std::string> group_by, Window window, Losses& losses)
+    : tracks_(tracks), group_by_(std::move(group_by)), window_(window), losses_(losses) {}
+
+// Records can be dropped, and the last exact totals of a file that was cut are behind its records.
+AccountCounts Bill::Account::best() const {
+  if (!exact) return shown;
+  AccountCounts both;
+  for (std::size_t at = 0; at < both.ended.size(); ++at) {
+    both.ended[at] = std::max(shown.ended[at], exact->ended[at]);
+  }
+  for (const auto field : token_count_fields) {
+    both.tokens.*field = std::max(shown.tokens.*field, exact->tokens.*field);
+  }
+  const auto all = [](const AccountCounts& counts) {
+    std::uint64_t sum = all_ended(counts);
+    accumulate(sum, counts.open);
+    return sum;
+  };
+  both.open = std::max({all(shown), all(*exact), all_ended(both)}) - all_ended(both);
+  return both;
+}
+
+bool Bill::counts(const Request& request) const {
+  return window_.is_everything() ||
+         ((request.has_begin || request.has_end) && window_.contains(request.arrival));
+}
+
+BillTotals& Bill::row_of(Account& account) {
+  if (account.row) return *account.row;
+  const std::string& devices = tracks_[tracks_[account.track].parent].identity;
+  RowKey key;
+  for (const std::string& name : group_by_) {
+    const bool is_given = name == "gpu" && !devices.empty();
+    key.group.push_back(is_given ? Dimension{name, devices}
+                                 : tracks_.dimension(account.track, name));
+  }
+  if (rows_.size() >= limits::series_per_source && !rows_.contains(key)) {
+    key = {"(other)", "", Group(group_by_.size())};
+    losses_.add(Loss::series_over_limit);
+  }
+  return *(account.row = &rows_[key]);
+}
+
+void Bill::open(const Request& request, bool may_be_back) {
+  Account& its = account(request.account);
+  if (may_be_back && its.abandoned > 0) {
+    --its.abandoned;
+    if (its.abandoned_in_window > 0) --its.abandoned_in_window;
+  } else {
+    ++its.shown.open;
+  }
+}
+
+void Bill::end(const Request& request) {
+  Account& its = account(request.account);
+  const auto outcome = static_cast<std::size_t>(request.outcome);
+  --its.shown.open;
+  ++its.shown.ended[outcome];
+  its.shown.tokens.merge(request.has_begin ? request.tokens : request.seen);
+  if (!counts(request)) return;
+  ++its.counted.ended[outcome];
+  its.counted.tokens.merge(request.tokens);
+  BillTotals& row = row_of(its);
+  if (request.first_token != 0) {
+    row.ttft.add(std::max<Nanos>(request.first_token - request.arrival, 0));
+  }
+  if (request.outcome != Outcome::unfinished) row.e2e.add(request.end - request.arrival);
+}
+
+void Bill::abandon(const Request& request) {
+  Account& its = account(request.account);
+  ++its.abandoned;
+  if (counts(request)) ++its.abandoned_in_window;
+}
+
+bool Bill::leave_unfinished(const Request& request) {
+  Account& its = account(request.account);
+  its.shown.tokens.merge(request.seen);
+  if (!request.has_begin && its.exact) {
+    // It may have ended before the source began. If it is open, the totals count it.
+    --its.shown.open;
+    return false;
+  }
+  if (its.left_unfinished >= its.best().open) return false;
+  ++its.left_unfinished;
+  if (counts(request)) {
+    ++its.counted.open;
+    its.counted.tokens.merge(request.seen);
+  }
+  return true;
+}
+
+BillTotals Bill::totals_of(const Account& account) {
+  BillTotals totals{
+      .counts = account.counted, .gpu_ns = account.gpu_ns, .lacks_steps = account.lacks_steps};
+  const AccountCounts best = account.best();
+  const bool is_gappy = gappy_engines_.find(tracks_[account.track].parent) != nullptr;
+  if (account.exact && window_.is_everything()) {
+    totals.counts = best;
+    std::uint64_t work = account.exact->tokens.prefill;
+    accumulate(work, account.exact->tokens.output);
+    // The totals may be older than the gap.
+    totals.lacks_steps |= work > account.prefill_and_output || (is_gappy && best.open > 0);
+  } else {
+    const std::uint64_t room = best.open - std::min(best.open, account.left_unfinished);
+    totals.counts.open += std::min(account.abandoned_in_window, room);
+    totals.lacks_steps |= is_gappy && (best.open > 0 || !window_.is_everything());
+  }
+  losses_.add(Loss::unfinished_requests, totals.counts.open);
+  accumulate(totals.counts.ended[unfinished_at], std::exchange(totals.counts.open, 0));
+  return totals;
+}
+
+double Bill::finish(const Metering& metering, bool spreads_idle, Summary& part) {
+  double metered_ns = 0;
+  for (const Account& each : accounts_) {
+    if (metering.of_account(each.track)) metered_ns += static_cast<double>(each.gpu_ns);
+  }
+  double idle_per_ns = 0;
+  part.serving_energy = metering.totals;
+  if (spreads_idle && metered_ns > 0 && part.serving_energy) {
+    idle_per_ns = part.serving_energy->idle_j / metered_ns;
+    part.serving_energy->requests_j += std::exchange(part.serving_energy->idle_j, 0);
+  }
+  for (Account& each : accounts_) {
+    BillTotals totals = totals_of(each);
+    totals.energy = metering.of_account(each.track);
+    if (totals.energy) {
+      totals.energy->spread_idle_j = idle_per_ns * static_cast<double>(totals.gpu_ns);
+      totals.energy->joules += totals.energy->spread_idle_j;
+      totals.energy->is_partial |= totals.lacks_steps;
+    }
+    const bool has_joules = totals.energy && totals.energy->joules > 0;
+    if (totals.requests() > 0 || totals.gpu_ns > 0 || has_joules) row_of(each).merge(totals);
+  }
+  part.bill = std::move(rows_);
+  return idle_per_ns;
+}
+
+}  // namespace wattline::serving

@@ -1,0 +1,172 @@
+#include "analysis/serving/requests.h"
+
+#include "model/bounds.h"
+#include "model/kept_requests.h"
+
+namespace wattline::serving {
+namespace {
+
+// A step can still have a part of a request that an engine remembers having finished.
+constexpr std::size_t lately_ended = 8'192;
+
+// Leaves the first `count` of those that were last heard of.
+void move_freshest_first(std::vector<Request*>& requests, std::size_t count) {
+  if (requests.size() <= count) return;
+  std::ranges::nth_element(requests, requests.begin() + static_cast<std::ptrdiff_t>(count),
+                           std::greater{}, &Request::last_record);
+}
+
+// Returns which to keep, having put them in the order of their arrival.
+std::vector<bool> sort_and_choose(std::vector<Request*>& requests) {
+  const auto order = [](const Request* each) {
+    return std::tuple(each->arrival, each->engine, each->number);
+  };
+  if (!std::ranges::is_sorted(requests, {}, order)) std::ranges::sort(requests, {}, order);
+  std::vector<Standing> standings;
+  standings.reserve(requests.size());
+  for (const Request* each : requests) {
+    standings.push_back({each->outcome, each->end - each->arrival, each->is_sought});
+  }
+  return choose_kept(standings);
+}
+
+}  // namespace
+
+void Request::see(const StepPart& part, Nanos step_end) {
+  seen.prefill += part.prefill_tokens;
+  seen.redone += part.redone_tokens;
+  seen.output += part.output_tokens;
+  const std::uint32_t from_prefill = part.prefill_tokens > 0 && part.output_tokens > 0 ? 1 : 0;
+  const std::uint32_t decoded = part.output_tokens - from_prefill;
+  seen.rejected += part.decode_tokens - std::min(decoded, part.decode_tokens);
+  if (part.output_tokens == 0) return;
+  if (first_token == 0) first_token = step_end;
+  last_token = step_end;
+}
+
+void Request::see(const RequestEnd& record) {
+  if (!has_begin || id.str() != record.id) id = std::string(record.id);
+  has_end = true;
+  outcome = record.outcome;
+  arrival = record.arrival;
+  end = std::max(record.time, record.arrival);
+  tokens = record.tokens;
+  steps = record.steps;
+  first_step = record.first_step;
+  first_token = record.first_token;
+  last_token = record.last_token;
+}
+
+void Request::give_up_at(Nanos time) {
+  end = std::max({time, arrival, last_token});
+  tokens = seen;
+  steps = causes.steps();
+  first_step = causes.first_step();
+  if (causes.may_have_started_unseen()) first_step = first_token = last_token = 0;
+}
+
+void Request::time(const Timeline& timeline) {
+  by_cause_ns = causes.finish({arrival, end, outcome, steps, first_step}, timeline);
+  is_timed = true;
+}
+
+RequestSummary Request::summary(const Tracks& tracks) const {
+  const auto since_arrival = [&](Nanos time) {
+    return time == 0 ? std::nullopt : std::optional(std::max<Nanos>(time - arrival, 0));
+  };
+  RequestSummary it{.id = id,
+                    .dimensions = with_defaults(tracks[account].dimensions,
+                                                tracks[tracks.process_of(account)].dimensions),
+                    .outcome = outcome,
+                    .tokens = tokens,
+                    .steps = steps,
+                    .arrival = arrival,
+                    .e2e_ns = end - arrival,
+                    .queue_ns = since_arrival(first_step),
+                    .ttft_ns = since_arrival(first_token),
+                    .by_cause_ns = by_cause_ns,
+                    .stalled_behind = causes.stalled_behind(),
+                    .gpu_ns = gpu_ns,
+                    .is_sought = is_sought};
+  // Tokens that were not seen would make the time of each seem longer.
+  const bool knows_tokens = has_end || !may_lack_steps();
+  if (knows_tokens && tokens.output > 1 && first_token != 0 && last_token >= first_token) {
+    it.tpot_ns = static_cast<Nanos>(static_cast<std::uint64_t>(last_token - first_token) /
+                                    (tokens.output - 1));
+  }
+  return it;
+}
+
+Request* Requests::find(TrackId engine, RequestNumber number) {
+  const auto found = by_key_.find({engine, number});
+  return found == by_key_.end() ? nullptr : &found->second;
+}
+
+Request& Requests::add(TrackId engine, TrackId account, RequestNumber number) {
+  Request& request = by_key_[{engine, number}];
+  request.engine = engine;
+  request.account = account;
+  request.number = number;
+  all_.push_back(&request);
+  return request;
+}
+
+void Requests::prune(const std::function<void(const Request&)>& abandon) {
+  std::vector<Request*> staying;
+  std::vector<Request*> still_open;
+  std::vector<Request*> ended;
+  for (Request* each : all_) {
+    if (each->held > 0) {
+      staying.push_back(each);
+    } else {
+      (each->has_end ? ended : still_open).push_back(each);
+    }
+  }
+  const auto forget = [&](const Request* each) { by_key_.erase({each->engine, each->number}); };
+
+  move_freshest_first(still_open, most_open);
+  for (; still_open.size() > most_open; still_open.pop_back()) {
+    abandon(*still_open.back());
+    forget(still_open.back());
+  }
+
+  std::vector<Request*> contenders;
+  std::ranges::copy_if(ended, std::back_inserter(contenders), &Request::is_listed);
+  const std::vector<bool> kept = sort_and_choose(contenders);
+  for (std::size_t at = 0; at < kept.size(); ++at) contenders[at]->is_listed = kept[at];
+  move_freshest_first(ended, lately_ended);
+  all_.clear();
+  for (std::size_t at = 0; at < ended.size(); ++at) {
+    if (at < lately_ended || ended[at]->is_listed) {
+      all_.push_back(ended[at]);
+    } else {
+      forget(ended[at]);
+    }
+  }
+  all_.insert(all_.end(), still_open.begin(), still_open.end());
+  all_.insert(all_.end(), staying.begin(), staying.end());
+  prune_at_ = all_.size() + all_.size() / 4 + limits::newest_requests;
+}
+
+std::vector<Request*> Requests::open() {
+  std::vector<Request*> found;
+  std::ranges::remove_copy_if(all_, std::back_inserter(found), &Request::has_end);
+  std::ranges::sort(found, std::greater{}, [](const Request* each) {
+    return std::tuple(each->last_record, each->number);
+  });
+  return found;
+}
+
+std::vector<const Request*> Requests::listed() {
+  std::vector<Request*> contenders;
+  std::ranges::copy_if(all_, std::back_inserter(contenders),
+                       [](const Request* each) { return each->is_listed && each->is_timed; });
+  const std::vector<bool> kept = sort_and_choose(contenders);
+  std::vector<const Request*> found;
+  for (std::size_t at = 0; at < kept.size(); ++at) {
+    if (kept[at]) found.push_back(contenders[at]);
+  }
+  return found;
+}
+
+}  // namespace wattline::serving

@@ -1,0 +1,85 @@
+// The requests of one source that are open, or that its summary may list.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <unordered_map>
+
+#include "analysis/energy/charge.h"
+#include "analysis/serving/causes.h"
+#include "model/summary.h"
+
+namespace wattline::serving {
+
+// What its parts of steps read and write comes first.
+struct Request {
+  TrackId account = no_track;
+  TrackId engine = no_track;
+  std::uint32_t held = 0;  // Records of it that wait to be timed. It is not forgotten before them.
+  bool has_begin = false;  // Whether that record was seen.
+  bool has_end = false;
+  bool is_timed = false;  // Its causes are final.
+  bool is_listed = true;
+  bool is_sought = false;
+  Outcome outcome = Outcome::unfinished;
+  Nanos gpu_ns = 0;
+  Nanos billed_ns = 0;  // Of that, in the window.
+  std::uint64_t last_record = 0;
+  TokenCounts seen{};  // In its records but for its end.
+  Nanos first_token = 0;
+  Nanos last_token = 0;
+  Causes causes;
+
+  RequestNumber number = 0;
+  SharedText id;
+  Nanos arrival = 0;
+  Nanos end = 0;
+  Nanos first_step = 0;
+  std::uint64_t steps = 0;
+  TokenCounts tokens{};
+  ByCause by_cause_ns{};
+  energy::Charge charge{};
+
+  void see(const StepPart& part, Nanos step_end);
+  void see(const RequestEnd& record);
+  // Of one whose end was not seen, once nothing of it is held.
+  void give_up_at(Nanos time);
+  void time(const Timeline& timeline);
+
+  [[nodiscard]] bool may_lack_steps() const {
+    return has_end ? steps > causes.steps() : causes.has_passed_missing_steps();
+  }
+  [[nodiscard]] RequestSummary summary(const Tracks& tracks) const;
+};
+
+// A request keeps its address until it is forgotten.
+class Requests {
+ public:
+  static constexpr std::size_t most_open = 131'072;
+
+  Request* find(TrackId engine, RequestNumber number);
+  Request& add(TrackId engine, TrackId account, RequestNumber number);
+
+  [[nodiscard]] bool is_due_for_pruning() const { return all_.size() >= prune_at_; }
+  // Forgets those that ended a while ago and will never be listed, and past `most_open` the open
+  // ones that have been quiet for longest, which `abandon` is given first.
+  void prune(const std::function<void(const Request&)>& abandon);
+
+  std::vector<Request*> open();  // Those last heard of come first.
+  std::vector<const Request*> listed();
+
+ private:
+  using Key = std::pair<TrackId, RequestNumber>;
+  struct Hash {
+    // Neighbouring numbers, which steps look up together, stay neighbours.
+    std::size_t operator()(const Key& key) const noexcept {
+      return mix_bits(mix_bits(key.first) + (key.second >> 8)) + (key.second & 0xff);
+    }
+  };
+
+  std::unordered_map<Key, Request, Hash> by_key_;
+  std::vector<Request*> all_;
+  std::size_t prune_at_ = 0;
+};
+
+}  // namespace wattline::serving
