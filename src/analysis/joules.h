@@ -24,9 +24,16 @@ class Joules {
   void close_range(const SpanEnd& span) { sensing_.close_range(span); }
   void add(const Sample& sample);
   void add(const HealthChange& change) { sensing_.add(change); }
+  // Takes every step, whatever the window. Its requests are charged minutes later, or by `finish`.
+  void add(const EngineStep& step) { sensing_.add(step); }
+  void charge_requests_through(energy::FindCharge find) {
+    sensing_.charge_requests_through(std::move(find));
+  }
 
   // Adds to `part`, which holds this source alone.
   void finish(SeriesTable<KernelTotals>& kernels, SeriesTable<SpanTotals>& spans, Summary& part);
+  // Its figures hold after `finish`.
+  [[nodiscard]] const energy::Billing& billing() const { return sensing_.billing(); }
 
  private:
   struct Waiting {

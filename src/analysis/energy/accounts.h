@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analysis/energy/idle_floor.h"
+#include "analysis/energy/step_book.h"
 #include "analysis/energy/units.h"
 #include "model/energy.h"
 
@@ -51,6 +52,8 @@ struct Accounts {
   AccountTable launched;  // Ranges, by the kernels launched inside them.
   AccountTable open;      // Ranges, by the time for which they were open; by `unit_of_range`.
   Account copies;
+  StepBook steps;
+  AccountTable open_beside_steps;  // As `open`, of the time in which no step ran.
 };
 
 }  // namespace wattline::energy

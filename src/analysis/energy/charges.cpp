@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "analysis/energy/timing.h"
+
 namespace wattline::energy {
 namespace {
 
@@ -50,12 +52,6 @@ class Slices {
   std::vector<Slice> all_;
   Nanos length_ = 0;
 };
-
-// Long enough for noise to average out, and longer if the meter looks for only a part of the time.
-Nanos slice_length(Timing timing, Nanos resolution) {
-  const Nanos length = std::max({second, 10 * resolution, 3 * timing.window});
-  return 4 * timing.window < 3 * resolution ? 4 * length : length;
-}
 
 struct Usage {
   double seconds = 0;
@@ -159,7 +155,7 @@ void charge_work(const Observed& observed, const PowerModel& model, const Units&
 }
 
 void charge_open_ranges(std::vector<Burst> ranges, Period period, const Curve& curve, Nanos delay,
-                        Nanos blur, double floor_watts, Accounts& accounts) {
+                        Nanos blur, double floor_watts, AccountTable& open) {
   for (Burst& range : ranges) range.period = range.period.within(period);
   std::erase_if(ranges, [](const Burst& range) { return range.period.is_empty(); });
   std::ranges::sort(ranges, {}, [](const Burst& it) { return std::pair(it.unit, it.period.from); });
@@ -186,7 +182,7 @@ void charge_open_ranges(std::vector<Burst> ranges, Period period, const Curve& c
     const double blurred = std::min(ratio(edge, stretch.length()), 1.0);
     const double above = std::max(used.gross_j - floor_watts * used.seconds, 0.0);
     const double filled = used.seconds / seconds(stretch.length());
-    Account& account = accounts.open[unit];
+    Account& account = open[unit];
     account.gross_j += used.gross_j;
     account.floor_seconds += used.seconds;
     account.margin_j += least_margin * used.gross_j + deviations_in_margin * scatter_of_powers *
@@ -194,6 +190,21 @@ void charge_open_ranges(std::vector<Burst> ranges, Period period, const Curve& c
     accumulate(account.metered_ns, time);
     if (stretch.length() < 2 * edge || filled < 0.5) accumulate(account.shared_ns, time);
   }
+}
+
+std::vector<Burst> beside_steps(std::span<const Burst> ranges, const Turns& turns) {
+  std::vector<Burst> left;
+  for (const Burst& range : ranges) {
+    // Short ranges are held joined, with the gaps between them.
+    const double in_steps = turns.busy_seconds(range.period);
+    const double beside = range.seconds_in(range.period) - in_steps;
+    const double gaps = seconds(range.period.length()) - in_steps;
+    if (beside <= 0 || gaps <= 0) continue;
+    for (const Period gap : turns.gaps_in(range.period)) {
+      left.push_back({gap, static_cast<float>(beside / gaps), range.unit});
+    }
+  }
+  return left;
 }
 
 }  // namespace wattline::energy

@@ -14,6 +14,9 @@ void charge_work(const Observed& observed, const PowerModel& model, const Units&
 // Charges each range with all that the meter read while it was open. Where a range overlaps others
 // of its row, as on two threads, that time counts once. `blur` is the time that a reading covers.
 void charge_open_ranges(std::vector<Burst> ranges, Period period, const Curve& curve, Nanos delay,
-                        Nanos blur, double floor_watts, Accounts& accounts);
+                        Nanos blur, double floor_watts, AccountTable& open);
+
+// What is left of `ranges` without the time of any step.
+std::vector<Burst> beside_steps(std::span<const Burst> ranges, const Turns& turns);
 
 }  // namespace wattline::energy

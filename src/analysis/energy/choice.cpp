@@ -37,7 +37,8 @@ void choose_used(std::deque<Watch>& watches, const DeviceUse& use, std::vector<N
         watches, [](const Watch& watch) { return watch.device.is_used && watch.has_meter(); });
   };
   const auto has_worked = [&](const Watch& watch) {
-    return !watch.work.empty() || (use.is_from_log && !use.has_work);
+    return !watch.work.empty() || (use.engines_name_all && watch.is_named) ||
+           (use.is_from_log && !use.has_work);
   };
   const auto was_held = [](const Watch& watch) { return watch.held_by_program.value_or(false); };
   const auto is_candidate = [&](const Watch& watch) {

@@ -13,6 +13,7 @@ struct DeviceUse {
   bool is_identified =
       false;  // Each device with work is known by a UUID of NVML's, or is a processor.
   bool traces_kernels = false;
+  bool engines_name_all = false;       // There are engines, and each has named its devices.
   std::vector<std::string> unwatched;  // Devices that ran work and have no sensors, as labels.
 };
 

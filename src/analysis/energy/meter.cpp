@@ -1,5 +1,7 @@
 #include "analysis/energy/meter.h"
 
+#include <utility>
+
 #include "analysis/energy/charges.h"
 #include "analysis/energy/explained.h"
 #include "analysis/energy/holes.h"
@@ -12,6 +14,11 @@ constexpr Nanos polls_per_stretch = 1'200;
 constexpr std::size_t most_timing_classes = 12;
 constexpr double idle_gpu_percent = 10;
 constexpr double idle_processor_percent = 5;
+
+// Steps are longer than kernels and their costs fewer, so they follow the readings more closely.
+Nanos span_of_steps(Timing timing, Nanos resolution) {
+  return slice_length(timing, resolution) / 2;
+}
 
 }  // namespace
 
@@ -111,16 +118,19 @@ void Meter::settle(Nanos until, const Evidence& evidence) {
 void Meter::analyse(const Stretch& stretch, const Evidence& evidence) {
   const Period known{stretch.period.from - lookback, stretch.period.to + overlap};
   const std::vector<Burst> bursts = evidence.work_in(known);
-  const Curve curve(stretch.polls, *kind_, updates_.find(stretch.polls, *kind_, !bursts.empty()));
+  const Turns turns(evidence.engines, known);
+  const bool has_work = !bursts.empty() || !turns.is_empty();
+  const Curve curve(stretch.polls, *kind_, updates_.find(stretch.polls, *kind_, has_work));
   resolution_ = curve.resolution();
   const Period explained =
-      bursts.empty() ? Period{0, end_of_time} : explained_period(curve.rows(), evidence.traced);
+      has_work ? explained_period(curve.rows(), evidence.traced) : Period{0, end_of_time};
   Timing timing = timing_.value_or(presumed_timing(resolution_));
   std::span<const Row> rows = rows_within(curve.rows(), explained, timing);
   const Ranks ranks(bursts, evidence.units);
   const std::size_t classes = std::min({ranks.count, most_timing_classes, rows.size() / 8});
   const Activity activity(known, bursts, ranks.of_unit, std::max<std::size_t>(classes, 1));
 
+  if (!turns.is_empty()) timing = time_steps(rows, turns, evidence, timing);
   if (!bursts.empty()) timing = find_timing(rows, activity, timing);
   if (is_pinned_down(timing)) timing_ = timing;
   rows = rows_within(curve.rows(), explained, timing);
@@ -131,27 +141,37 @@ void Meter::analyse(const Stretch& stretch, const Evidence& evidence) {
   std::vector<Burst> any;
   std::ranges::copy_if(ranges, std::back_inserter(any),
                        [](const Burst& burst) { return burst.unit == any_range; });
-  watch_floor(rows, timing, activity, is_traced, Activity(known, any, std::array{0U}, 1),
+  watch_floor(rows, timing, {activity, is_traced, Activity(known, any, std::array{0U}, 1), turns},
               stretch.period);
 
   std::vector<Period> counted;
   for (const Period part : evidence.counted) {
     if (!part.within(stretch.period).is_empty()) counted.push_back(part.within(stretch.period));
   }
-  if (counted.empty()) return;
   const Nanos delay = timing_ ? curve.delay(*timing_) : 0;
+  const Nanos blur = std::max(resolution_, timing.window);
   const Floor floor = floor_.floor();
   for (const Period part : counted) {
     total_.add(curve, part, delay, power_);
-    charge_open_ranges(ranges, part, curve, delay, std::max(resolution_, timing.window),
-                       floor.watts, accounts_);
+    charge_open_ranges(ranges, part, curve, delay, blur, floor.watts, accounts_.open);
+    charge_open_ranges(beside_steps(any, turns), part, curve, delay, blur, floor.watts,
+                       accounts_.open_beside_steps);
   }
-  if (bursts.empty()) return;
 
   // A run shorter than the meter's step has only its total to go by.
-  const Period all{counted.front().from, counted.back().to};
-  const std::array whole{
-      Row{all.to + timing.lag, all.length() - timing.window, total_.summary().mean_watts()}};
+  std::vector<Row> whole;
+  if (!counted.empty()) {
+    const Period all{counted.front().from, counted.back().to};
+    whole = {{all.to + timing.lag, all.length() - timing.window, total_.summary().mean_watts()}};
+  }
+  const std::span<const Row> step_rows = rows_within(rows, {0, evidence.steps_until}, timing);
+  if (!turns.is_empty() && !(step_rows.empty() && whole.empty())) {
+    const CostModel costs(turns, step_rows.empty() ? whole : step_rows, timing,
+                          span_of_steps(timing, resolution_), floor, lessons_);
+    costs.teach(lessons_);
+    for (const Period part : counted) accounts_.steps.charge(turns, costs, part, evidence.payers);
+  }
+  if (bursts.empty() || counted.empty()) return;
   const Observed observed{rows.empty() ? whole : rows, timing, bursts, ranks, activity};
   const PowerModel model(observed, floor);
   if (!is_processor_) floor_.add_fitted(model.gaps());
@@ -160,8 +180,44 @@ void Meter::analyse(const Stretch& stretch, const Evidence& evidence) {
   }
 }
 
-void Meter::watch_floor(std::span<const Row> rows, Timing timing, const Activity& work,
-                        bool is_traced, const Activity& ranges, Period period) {
+Timing Meter::time_steps(std::span<const Row> rows, const Turns& turns, const Evidence& evidence,
+                         Timing usual) {
+  const Timing timing = turns.timing_of(rows_within(rows, {0, evidence.steps_until}, usual), usual);
+  if (is_pinned_down(timing)) timing_ = timing;
+  return timing;
+}
+
+std::optional<Meter::Preview> Meter::preview(const Evidence& evidence, bool seeks_timing) {
+  if (!choose_kind()) return std::nullopt;
+  std::optional<Stretch> stretch = next_stretch({settled_until_, end_of_time});
+  if (!stretch) return std::nullopt;
+  while (const auto later = next_stretch({stretch->period.to, end_of_time})) stretch = later;
+  const Period known{stretch->period.from - lookback, stretch->period.to + overlap};
+  auto turns = std::make_unique<Turns>(evidence.engines, known);
+  // Its searches are not to count among those of the stretches.
+  const Curve curve(stretch->polls, *kind_,
+                    UpdateFinder(updates_).find(stretch->polls, *kind_, false));
+  if (turns->is_empty() || curve.rows().empty()) return std::nullopt;
+  resolution_ = curve.resolution();
+  Timing timing = timing_.value_or(presumed_timing(resolution_));
+  if (seeks_timing) timing = time_steps(curve.rows(), *turns, evidence, timing);
+  const std::span<const Row> rows = rows_within(curve.rows(), {0, evidence.steps_until}, timing);
+  if (rows.empty()) return std::nullopt;
+
+  const IdleFloor settled = floor_;
+  const Activity nothing(known, {}, {}, 1);
+  watch_floor(rows, timing, {nothing, false, nothing, *turns}, stretch->period);
+  const Floor floor = std::exchange(floor_, settled).floor();
+  CostModel model(*turns, rows, timing, span_of_steps(timing, resolution_), floor, lessons_);
+  // A reading that was left out, as a step may be running in it, is not awaited for long.
+  const Nanos last_read = std::max(rows.back().time, curve.rows().back().time - 300 * millisecond);
+  const Nanos read_until = last_read - timing.lag - timing.doubt / 2;
+  return Preview{std::move(turns), std::move(model), floor, {curve.polled().from, read_until}};
+}
+
+void Meter::watch_floor(std::span<const Row> rows, Timing timing, const Doings& doings,
+                        Period period) {
+  const auto& [work, is_traced, ranges, turns] = doings;
   const double idle_percent = is_processor_ ? idle_processor_percent : idle_gpu_percent;
   for (const Row& row : rows) {
     if (row.time < period.from || row.time > period.to) continue;
@@ -173,12 +229,13 @@ void Meter::watch_floor(std::span<const Row> rows, Timing timing, const Activity
     const double busy = is_traced ? work.busy_share(window)
                                   : std::max({work.busy_share(window), ranges.busy_share(window),
                                               percent.value_or(0) / 100});
-    floor_.add_load(row.watts, std::min(busy, 1.0), length, is_traced);
+    const double in_steps = turns.busy_seconds(window) / seconds(window.length());
+    floor_.add_load(row.watts, std::min(std::max(busy, in_steps), 1.0), length, is_traced);
     if (is_traced && busy > 0.5) {
       ++busy_rows_;
       if (percent && !looks_busy) ++busy_rows_read_as_unused_;
     }
-    if (work.busy_share(near) > 1e-3) continue;
+    if (work.busy_share(near) > 1e-3 || turns.busy_seconds(near) > 0) continue;
     // Utilization that our own work does not explain is of work that the trace lacks.
     const bool is_idle =
         is_traced ? !looks_busy || work.busy_share({window.to - Activity::tail, window.to}) > 0

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -19,6 +20,9 @@ struct Evidence {
   Period traced;                // A log may reach beyond it.
   std::vector<Period> counted;  // The parts of it that count, in order.
   bool has_launches = false;
+  std::vector<const EngineSteps*> engines{};  // That may have used the device.
+  Nanos steps_until = end_of_time;            // Later steps may be yet to come.
+  Payers payers{};
 
   [[nodiscard]] std::vector<Burst> work_in(Period period) const {
     std::vector<Burst> bursts;
@@ -46,6 +50,18 @@ class Meter {
 
   // Accounts for the time up to `until`, as far as the polls reach.
   void settle(Nanos until, const Evidence& evidence);
+
+  // What the readings that are not settled yet say of their steps.
+  struct Preview {
+    std::unique_ptr<Turns> turns;
+    CostModel model;
+    Floor floor;
+    Period read;  // The time that they tell of.
+  };
+  // It keeps nothing but the meter's timing, which it looks for only if it `seeks_timing`.
+  std::optional<Preview> preview(const Evidence& evidence, bool seeks_timing);
+  void forget(TrackId engine) { lessons_.erase(engine); }
+
   // Empty if the meter covered none of the reported time, or never moved.
   std::optional<Metered> finish(const Evidence& evidence);
   // Why `finish` gave nothing. Empty if there never was a poll.
@@ -57,6 +73,14 @@ class Meter {
     std::span<const Poll> polls;  // They reach `overlap` further, where there are any.
   };
 
+  // What is known to have run.
+  struct Doings {
+    const Activity& work;
+    bool is_traced;
+    const Activity& ranges;
+    const Turns& turns;
+  };
+
   void add_energy(Poll poll);
   bool choose_kind();
   [[nodiscard]] const Polls& polls() const {
@@ -66,8 +90,9 @@ class Meter {
   [[nodiscard]] std::optional<double> utilization_near(Nanos time) const;
   void survey(Period period);
   void analyse(const Stretch& stretch, const Evidence& evidence);
-  void watch_floor(std::span<const Row> rows, Timing timing, const Activity& work, bool is_traced,
-                   const Activity& ranges, Period period);
+  Timing time_steps(std::span<const Row> rows, const Turns& turns, const Evidence& evidence,
+                    Timing usual);
+  void watch_floor(std::span<const Row> rows, Timing timing, const Doings& doings, Period period);
 
   bool is_processor_;
   Polls energy_;
@@ -83,6 +108,7 @@ class Meter {
   Nanos resolution_ = 0;
   std::optional<Timing> timing_;  // Once it is pinned down.
   IdleFloor floor_;
+  Lessons lessons_;
   Accounts accounts_;
   std::uint64_t busy_rows_ = 0;
   std::uint64_t busy_rows_read_as_unused_ = 0;

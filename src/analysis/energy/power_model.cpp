@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "analysis/energy/accounts.h"
+#include "analysis/energy/soft_window.h"
 #include "model/flat_map.h"
 
 namespace wattline::energy {
@@ -17,41 +18,6 @@ constexpr double most_entangled = 0.1;
 
 // Columns this much alike belong to one loop.
 constexpr double cosine_within_a_loop = 0.95;
-
-// A window whose place is in doubt has soft edges: this is the mean of all the windows that it may
-// be. So what varies faster than the timing is known does not show in it.
-struct SoftWindow {
-  Period middle;
-  Nanos doubt;
-
-  [[nodiscard]] Period reach() const { return middle.widened(doubt / 2); }
-  [[nodiscard]] double share_of(const Burst& burst) const {
-    const Period part = burst.period.within(reach());
-    const double time = after(part.to - middle.from) - after(part.from - middle.from) -
-                        after(part.to - middle.to) + after(part.from - middle.to);
-    return burst.density * time / static_cast<double>(middle.length());
-  }
-
-  // How much of the time up to `offset` from an edge is after it, on average.
-  [[nodiscard]] double after(Nanos offset) const {
-    if (2 * offset >= doubt) return static_cast<double>(offset);
-    const auto into = static_cast<double>(std::max<Nanos>(offset + doubt / 2, 0));
-    return into * into / static_cast<double>(2 * doubt);
-  }
-
-  // Of `Activity::busy` and `Activity::awake`.
-  [[nodiscard]] std::pair<double, double> means(const Activity& activity) const {
-    constexpr Nanos places = 16;
-    std::pair<double, double> sums;
-    for (Nanos place = 0; place < places; ++place) {
-      std::array<double, Activity::first_class> one{};
-      activity.means(middle.shifted((2 * place + 1 - places) * doubt / (2 * places)), one);
-      sums.first += one[Activity::busy] / places;
-      sums.second += one[Activity::awake] / places;
-    }
-    return sums;
-  }
-};
 
 }  // namespace
 
@@ -121,11 +87,9 @@ void PowerModel::fill(const Observed& observed) {
   for (const Burst& burst : observed.bursts) {
     const std::size_t column = column_of(burst.unit);
     seconds_[column] += burst.seconds_in(burst.period);
-    auto window = std::ranges::upper_bound(windows, burst.period.from, {},
-                                           [](const SoftWindow& each) { return each.reach().to; });
-    for (; window != windows.end() && window->reach().from < burst.period.to; ++window) {
-      if (burst.period.within(window->reach()).is_empty()) continue;
-      shares_(window - windows.begin(), column) += window->share_of(burst);
+    for (const SoftWindow& window : touching(windows, burst.period)) {
+      if (burst.period.within(window.reach()).is_empty()) continue;
+      shares_(&window - windows.data(), column) += window.share_of(burst);
     }
   }
 }

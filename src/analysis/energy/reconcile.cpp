@@ -7,6 +7,17 @@ double factor_within(double available_j, double claimed_j) {
   return claimed_j > available_j ? available_j / claimed_j : 1;
 }
 
+// All above idle while any range was open or any step ran. A step's own span adds nothing to it.
+double joules_in_any(const Accounts& accounts, const Floor& floor, double requests_j) {
+  const auto in_any = [](const AccountTable& table) {
+    return table.rows.empty() ? Account{} : table.rows[any_range];
+  };
+  if (accounts.steps.accounts.empty()) return in_any(accounts.open).above(floor);
+  const Account beside = in_any(accounts.open_beside_steps);
+  return requests_j +
+         (beside.floor_seconds > accounts.steps.seconds() / 100 ? beside.above(floor) : 0);
+}
+
 }  // namespace
 
 void reconcile(const Accounts& accounts, const Floor& floor, Metered& metered) {
@@ -26,14 +37,23 @@ void reconcile(const Accounts& accounts, const Floor& floor, Metered& metered) {
   energy.attributed_j = factor * kernels_j;
   energy.copies_j = factor * accounts.copies.above(floor);
 
+  const double claimed_j = accounts.steps.joules_above(floor);
+  metered.floor = floor;
+  metered.steps = accounts.steps;
+  metered.requests_factor = factor_within(available_j, claimed_j);
+  metered.requests_j = std::min(claimed_j, available_j);
+  const double in_any_j = std::min(joules_in_any(accounts, floor, metered.requests_j), available_j);
+  if (accounts.kernels.rows.empty()) {
+    energy.attributed_j = metered.ranges_by_host_time ? in_any_j : metered.requests_j;
+  }
+
   if (!metered.ranges_by_host_time) {
     for (const Account& account : accounts.launched.rows) {
       const double within = factor_within(kernels_j, account.above(floor));
       metered.ranges.push_back(account.share(floor, factor * within));
     }
-  } else if (const std::vector<Account>& open = accounts.open.rows; !open.empty()) {
-    const double in_any_j = std::min(open[any_range].above(floor), available_j);
-    if (accounts.kernels.rows.empty()) energy.attributed_j = in_any_j;
+  } else {
+    const std::vector<Account>& open = accounts.open.rows;
     for (UnitId unit = unit_of_range(0); unit < open.size(); ++unit) {
       const Account& account = open[unit];
       metered.ranges.push_back(account.share(floor, factor_within(in_any_j, account.above(floor))));

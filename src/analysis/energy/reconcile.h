@@ -18,6 +18,10 @@ struct Metered {
   Nanos resolution = 0;
   Nanos stalled_ns = 0;      // Metered, but without a new reading for far longer than usual.
   bool saw_no_work = false;  // The device read as unused whenever the trace had it busy.
+  Floor floor{};
+  StepBook steps{};
+  double requests_j = 0;
+  double requests_factor = 1;  // Reconciles a charge for steps with the meter.
 };
 
 // Takes the floor off the accounts, and makes the parts add up to the total in `metered`. Shares

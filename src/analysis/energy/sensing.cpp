@@ -1,13 +1,9 @@
 #include "analysis/energy/sensing.h"
 
-#include "analysis/energy/choice.h"
 #include "model/bounds.h"
 
 namespace wattline::energy {
 namespace {
-
-// What OpenCL on the processor gives as its device's identity.
-constexpr std::string_view processor_identity = "CPU";
 
 SensorUse use_of(const Track& sensor) {
   const auto* key = std::ranges::find(sensor_use_keys, sensor.identity);
@@ -91,6 +87,7 @@ void Sensing::make_room(WorkLog& log, const std::vector<Watch*>& watches) {
 
 Watch& Sensing::add_watch(SensedDevice device) {
   Watch& watch = watches_.emplace_back(std::move(device), reported());
+  watch.number = static_cast<std::uint32_t>(watches_.size() - 1);
   for (const auto& [id, index, period] : earlier_) {
     // A log need not give its devices any identity but their indices.
     if (id == watch.device.id && (!log_.log || index == watch.device.index)) {
@@ -176,19 +173,36 @@ void Sensing::link() {
           match_in_log(*log_.log, identity, workers_.size() == 1, log_.gpus);
       if (note) notes_.push_back(*note);
       if (logged) join(watch_of_logged(*logged));
-    } else if (identity.uuid == processor_identity) {
-      for (Watch* processor : processors_) join(*processor);
-    } else if (!identity.uuid.empty()) {
-      for (Watch& watch : watches_) {
-        if (watch.device.id == identity.uuid) join(watch.whole ? *watch.whole : watch);
-      }
+    } else {
+      for (Watch* watch : watches_named(identity.uuid)) join(*watch);
     }
   }
+  link_engines();
+}
+
+std::vector<Watch*> Sensing::watches_named(const std::string& device) {
+  if (device == processor_identity) return processors_;
+  for (std::size_t at = 0; log_.log && at < log_.log->devices.size(); ++at) {
+    if (log_.log->devices[at].uuid == device) return {&watch_of_logged(at)};
+  }
+  std::vector<Watch*> named;
+  for (Watch& watch : watches_) {
+    if (device.empty() || watch.device.id != device) continue;
+    named.push_back(watch.whole ? watch.whole : &watch);
+  }
+  return named;
 }
 
 Evidence Sensing::evidence_for(const Watch& watch) const {
-  return {watch.work,   ranges_.log, units_, traced_, without(reported(), watch.counted_earlier),
-          has_launches_};
+  return {watch.work,
+          ranges_.log,
+          units_,
+          traced_,
+          without(reported(), watch.counted_earlier),
+          has_launches_,
+          watch.engines,
+          steps_until_,
+          {watch.number, find_charge_ ? &find_charge_ : nullptr}};
 }
 
 void Sensing::settle(Watch& watch, Nanos until) {
@@ -201,8 +215,12 @@ std::deque<Watch>& Sensing::finish(const SourceStatus& status, std::vector<Note>
   const std::optional<Note> apart = log_.log ? check_overlap(*log_.log, traced_) : std::nullopt;
   if (apart) {
     notes.push_back(*apart);
+    billing_.engines.clear();
     watches_.clear();
     return watches_;
+  }
+  for (TrackId track = 1; track < tracks_.size(); ++track) {
+    if (tracks_[track].kind == TrackKind::engine) add_engine(track);
   }
   link();
   ranges_.abandon_open_ranges(status.end);
@@ -218,7 +236,9 @@ std::deque<Watch>& Sensing::finish(const SourceStatus& status, std::vector<Note>
                                     ? "the processor"
                                     : "device " + std::to_string(identity.index) + " of the trace");
   }
+  add_use_by_engines(usage);
   choose_used(watches_, usage, notes_);
+  for (Watch& watch : watches_) watch.device.is_used |= watch.is_named;
   notes.insert(notes.end(), notes_.begin(), notes_.end());
   return watches_;
 }

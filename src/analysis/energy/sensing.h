@@ -4,6 +4,8 @@
 #include <map>
 #include <memory>
 
+#include "analysis/energy/billing.h"
+#include "analysis/energy/choice.h"
 #include "analysis/energy/log_match.h"
 #include "analysis/energy/range_log.h"
 #include "analysis/energy/watch.h"
@@ -37,6 +39,8 @@ class Sensing {
   void close_range(const SpanEnd& span);
   void add(const Sample& sample);
   void add(const HealthChange& change);
+  void add(const EngineStep& step);
+  void charge_requests_through(FindCharge find) { find_charge_ = std::move(find); }
   void saw_launch() { has_launches_ = true; }
 
   // Work from before this time must be added before the next sample.
@@ -46,10 +50,14 @@ class Sensing {
 
   // Returns the devices, in the order of their first readings, with `is_used` decided.
   std::deque<Watch>& finish(const SourceStatus& status, std::vector<Note>& notes);
+  [[nodiscard]] const Billing& billing() const { return billing_; }
 
  private:
   // A kernel's record comes only once it has ended.
   static constexpr Nanos patience = 180 * second;
+
+  // What OpenCL on the processor gives as its device's identity.
+  static constexpr std::string_view processor_identity = "CPU";
 
   struct Worker {
     WorkLog log;
@@ -63,6 +71,10 @@ class Sensing {
   Watch* watch_of(TrackId track);
   Watch& watch_of_logged(std::size_t index);
   void link();
+  void add_engine(TrackId track);
+  void link_engines();
+  [[nodiscard]] std::vector<Watch*> watches_named(const std::string& device);
+  void add_use_by_engines(DeviceUse& usage);
   void settle(Watch& watch, Nanos until);
   void make_room(WorkLog& log, const std::vector<Watch*>& watches);
   [[nodiscard]] Evidence evidence_for(const Watch& watch) const;
@@ -81,6 +93,10 @@ class Sensing {
   std::deque<Watch> watches_;
   FlatMap<Watch*> watch_by_key_;  // By track, or by index in the log.
   std::vector<Watch*> processors_;
+  StepLog steps_;
+  Nanos steps_until_ = end_of_time;  // See `Evidence`.
+  FindCharge find_charge_;
+  Billing billing_{tracks_, watches_};
   Nanos next_settling_ = 0;
   std::vector<Note> notes_;
 };

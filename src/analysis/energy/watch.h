@@ -36,6 +36,9 @@ class Watch {
   bool is_divided = false;
   bool is_from_log = false;
   std::vector<const WorkLog*> work;
+  std::vector<const EngineSteps*> engines;  // That named it, or named no device.
+  bool is_named = false;                    // By an engine.
+  std::uint32_t number = 0;                 // Among the source's watches.
   std::optional<bool> held_by_program;
   std::vector<Period> counted_earlier;  // With other sources, in the order of their starts.
 

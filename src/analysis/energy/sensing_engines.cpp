@@ -1,0 +1,81 @@
+// The part of `Sensing` that joins engines to meters.
+#include "analysis/energy/sensing.h"
+
+namespace wattline::energy {
+
+void Sensing::add_engine(TrackId track) {
+  const auto [entry, is_new] = billing_.engines.try_emplace(track);
+  // A log without UUIDs cannot say which of its devices are the engine's.
+  if (!is_new || (log_.log && log_.log->devices.front().uuid.empty())) return;
+  for (std::string_view rest = tracks_[track].identity; !rest.empty();) {
+    const std::size_t length = std::min(rest.find(','), rest.size());
+    if (length > 0) entry->second.devices.emplace_back(rest.substr(0, length));
+    rest.remove_prefix(std::min(length + 1, rest.size()));
+  }
+}
+
+void Sensing::add(const EngineStep& step) {
+  add_engine(step.engine);
+  const HeldStep& held = steps_.add(step);
+  billing_.expect(held, ratio(held.period.within(window_).length(), held.period.length()));
+  if (!steps_.is_full()) return;
+
+  const Nanos until = steps_.halfway();
+  // In a flood the readings of that time may not be in. The accounts can wait for them.
+  if (step.end - until < Meter::overlap) {
+    steps_.join_parts(until);
+    if (steps_.has_room()) return;
+  }
+  link();
+  steps_until_ = step.end;
+  for (Watch& watch : watches_) {
+    if (!watch.engines.empty()) settle(watch, until);
+  }
+  steps_until_ = end_of_time;
+  steps_.forget_parts(until);
+  steps_.forget_steps(until - Meter::lookback);
+  if (!steps_.has_room()) steps_.forget_steps(until);
+}
+
+void Sensing::link_engines() {
+  for (auto& [track, engine] : billing_.engines) {
+    std::vector<Watch*> all;
+    engine.devices_found = 0;
+    for (const std::string& device : engine.devices) {
+      const std::vector<Watch*> named = watches_named(device);
+      engine.devices_found += named.empty() ? 0 : 1;
+      for (Watch* watch : named) watch->is_named = true;
+      all.insert(all.end(), named.begin(), named.end());
+    }
+    for (Watch& watch : watches_) {
+      const bool can_count = !watch.whole && watch.device.kind != TrackKind::other_sensors;
+      if (engine.devices.empty() && can_count) all.push_back(&watch);
+    }
+    for (Watch* watch : all) {
+      if (std::ranges::count(engine.watches, watch) > 0) continue;
+      engine.watches.push_back(watch);
+      watch->engines.push_back(&steps_.engine(track));
+    }
+  }
+}
+
+void Sensing::add_use_by_engines(DeviceUse& usage) {
+  usage.engines_name_all = !billing_.engines.empty();
+  for (const auto& [track, engine] : billing_.engines) {
+    usage.engines_name_all &= !engine.devices.empty();
+    for (const std::string& device : engine.devices) {
+      if (!watches_named(device).empty() || std::ranges::count(usage.unwatched, device) > 0) {
+        continue;
+      }
+      usage.unwatched.push_back(device);
+      if (!log_.log) continue;
+      notes_.push_back({"meter_lacks_device", log_.log->path + " has no readings of " + device +
+                                                  ", which an engine named as its device."});
+    }
+  }
+  if (!usage.engines_name_all) return;
+  usage.is_identified |= !usage.has_work;
+  usage.has_work = true;
+}
+
+}  // namespace wattline::energy
