@@ -104,7 +104,7 @@ TEST_F(RequestTime, InAMixedStepIsAStallOnlyForWhatThePrefillAdded) {
   EXPECT_EQ(parts_of("held"), (Parts{{"stall", 100}, {"decoding", 400}}));
   EXPECT_EQ(request("held").stalled_behind, "large");
   EXPECT_EQ(parts_of("large"), (Parts{{"prefill", 110}}));
-  EXPECT_NEAR(seconds(request("large").gpu_ns), 0.105, 0.001);
+  EXPECT_LE(std::abs(request("large").gpu_ns - 105 * ms), ms);
 }
 
 TEST_F(RequestTime, AfterAPreemptionIncludesTheWaitAndTheWorkRedone) {
