@@ -94,8 +94,8 @@ std::string_view required_text(const char* text, const char* what) {
   return cut_text(probe::bounded(&required(text, what)), limits::name_bytes);
 }
 
-void check_size(std::uint32_t size, const char* what) {
-  if (size < 8 || size > 4'096 || size % 4 != 0) {
+void check_size(std::uint32_t size, std::size_t known_size, const char* what) {
+  if (size < 8 || size > std::max<std::size_t>(4'096, 2 * known_size) || size % 4 != 0) {
     throw Error(std::string("the size of ") + what + " must be set to its sizeof");
   }
 }

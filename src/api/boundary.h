@@ -59,12 +59,17 @@ Value& required(Value* pointer, const char* what) {
 std::string_view required_text(const char* text, const char* what);  // Cut at the limit on names.
 // Counts a cut, which splits no character.
 std::string_view cut_text(std::string_view text, std::size_t most_bytes);
-void check_size(std::uint32_t size, const char* what);
+// A later release's struct may be longer than `known_size`, but a size far beyond it is garbage.
+void check_size(std::uint32_t size, std::size_t known_size, const char* what);
+template <typename Struct>
+void check_size(const Struct* given, const char* what) {
+  check_size(required(given, what).size, sizeof(Struct), what);
+}
 
 // Copies a caller's sized struct. The fields that it lacks are zero.
 template <typename Struct>
 Struct read_sized(const Struct* given, const char* what) {
-  check_size(required(given, what).size, what);
+  check_size(given, what);
   Struct copy{};
   std::memcpy(&copy, given, std::min<std::size_t>(given->size, sizeof copy));
   return copy;
@@ -73,7 +78,7 @@ Struct read_sized(const Struct* given, const char* what) {
 // Fills as much of a caller's sized struct as both sides know.
 template <typename Struct>
 void write_sized(Struct* place, Struct value, const char* what) {
-  check_size(required(place, what).size, what);
+  check_size(place, what);
   value.size = place->size;
   std::memcpy(place, &value, std::min<std::size_t>(place->size, sizeof value));
 }

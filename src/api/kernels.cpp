@@ -51,7 +51,7 @@ wattline_status read_kernel(std::optional<wattline_kernel> kernel, wattline_kern
   return call([&] {
     if (kernel) known_instrument(InstrumentKind::kernel, kernel->id);
     // Before a reset, which cannot be taken back.
-    if (metrics || !resets) check_size(required(metrics, "metrics").size, "metrics");
+    if (metrics || !resets) check_size(metrics, "metrics");
     const auto snapshot = kernel_snapshot(kernel ? kernel->id : all_kernels, resets);
     if (metrics) write_sized(metrics, snapshot, "metrics");
   });

@@ -151,7 +151,7 @@ wattline_status wattline_request_read_energy(wattline_request request, int64_t w
                                              wattline_request_energy* energy) {
   WATTLINE_FORWARD(wattline_request_read_energy, request, wait_ns, energy);
   return api::call([&] {
-    api::check_size(api::required(energy, "energy").size, "energy");
+    api::check_size(energy, "energy");
     if (wait_ns < 0) throw Error("wait_ns must not be negative");
     api::write_sized(energy, api::serving::energy_of(request, wait_ns), "energy");
   });
