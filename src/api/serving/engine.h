@@ -83,7 +83,7 @@ class Engine {
   Step& open_step(wattline_engine_step step);  // Throws an Error if it is stale.
   void take_serial(Step& step);
   void add(Step& step, GivenParts parts);
-  void advance(Request& request, const wattline_step_part& given, StepPart& part);
+  void advance(Request& request, const Step& step, const wattline_step_part& given, StepPart& part);
   void close(Step& step, Nanos start, Nanos end);
   void time_first_work(Request& request, Nanos start, Nanos end, std::uint32_t output_tokens);
   void write(const Step& step, Nanos start, Nanos end);

@@ -104,7 +104,14 @@ void Engine::record_step(GivenParts parts, Nanos start, Nanos end) {
 }
 
 // Moves the request's context and stage on.
-void Engine::advance(Request& request, const wattline_step_part& given, StepPart& part) {
+void Engine::advance(Request& request, const Step& step, const wattline_step_part& given,
+                     StepPart& part) {
+  // A pipelined scheduler learns a step's output only after it has preempted the request.
+  if (step.serial <= request.preempted_in && given.prefill_tokens == 0) {
+    return accumulate(request.lost_tokens != 0 ? request.lost_tokens : request.context_tokens,
+                      given.output_tokens);
+  }
+  accumulate(part.prefill_tokens, given.prefill_tokens);
   const std::uint32_t redone = std::min(given.prefill_tokens, request.lost_tokens);
   request.lost_tokens -= redone;
   accumulate(part.redone_tokens, redone);
@@ -115,6 +122,7 @@ void Engine::advance(Request& request, const wattline_step_part& given, StepPart
     const std::uint32_t unseen = prompt - std::min(prompt, request.context_tokens);
     accumulate(part.context_tokens, unseen);
     request.context_tokens += unseen;
+    accumulate(request.context_tokens, given.output_tokens);
     request.lost_tokens = 0;
   }
   if (request.is_finished) return;
@@ -160,11 +168,11 @@ void Engine::add(Step& step, GivenParts parts) {
 
     StepPart& part = step.parts[place];
     if (given.prefill_tokens != 0 || request->stage != Stage::active) [[unlikely]] {
-      accumulate(part.prefill_tokens, given.prefill_tokens);
-      advance(*request, given, part);
+      advance(*request, step, given, part);
+    } else {
+      accumulate(request->context_tokens, given.output_tokens);
     }
     accumulate(part.output_tokens, given.output_tokens);
-    accumulate(request->context_tokens, given.output_tokens);
     if (given.drafts != 0) {
       accumulate(step.members[place].rejected_drafts,
                  given.drafts - std::min(given.accepted, given.output_tokens));
