@@ -118,6 +118,10 @@ def test_a_fork_works_whatever_its_parents_other_threads_were_doing():
     assert losses(run.report) == {}
 
 
+def test_a_fork_serves_from_zero_while_its_parent_holds_the_engine():
+    assert output_of(SCENARIOS, "serving_forks", "basic") == "20 good, 1\n"
+
+
 def test_a_million_names_of_each_kind_leave_memory_bounded():
     early_kib, late_kib, executions, *lost = output_of(SCENARIOS, "million_names", "basic").split()
     assert int(late_kib) - int(early_kib) < 2 * 1024

@@ -1,6 +1,7 @@
 # These see only the public headers and the shared library, as a user's program does.
 add_executable(api_test bad_input_test.cpp kernels_test.cpp levels_test.cpp metrics_test.cpp
-                        threads_test.cpp tracks_test.cpp)
+                        serving_bad_input_test.cpp serving_instruments_test.cpp
+                        serving_requests_test.cpp threads_test.cpp tracks_test.cpp)
 target_link_libraries(api_test PRIVATE wattline_library GTest::gtest_main)
 target_compile_options(api_test PRIVATE -O0)
 add_test(NAME api COMMAND api_test)

@@ -214,6 +214,45 @@ void forks() {
   std::printf("%d good, %g\n", good, instruments.counter.value());
 }
 
+// Another thread holds the engine's lock for most of the time, and each child is left with its
+// parent's open request and step.
+void serving_forks() {
+  const wattline::serving::Engine engine("model");
+  const auto serve = [&](const char* tenant) {
+    auto request = engine.request("", 10, tenant);
+    engine.step().decode(request, 2);
+    request.finish();
+  };
+  auto inherited = engine.request("inherited", 10, "parent");
+  auto step = engine.step();
+  std::atomic<bool> is_done = false;
+  std::thread busy([&] {
+    while (!is_done) static_cast<void>(engine.metrics());
+  });
+  int good = 0;
+  for (int round = 0; round < 20; ++round) {
+    if (fork() == 0) {
+      alarm(100);
+      step.decode(inherited);
+      serve("child");
+      engine.step().decode(inherited);
+      step.end();
+      inherited.fail();
+      const auto counted = engine.metrics();
+      _exit(counted.completed == 1 && counted.failed == 0 && counted.output_tokens == 2 ? 0 : 1);
+    }
+    int status = -1;
+    wait(&status);
+    good += status == 0;
+  }
+  is_done = true;
+  busy.join();
+  step.decode(inherited);
+  step.end();
+  inherited.finish();
+  std::printf("%d good, %lu\n", good, engine.metrics().output_tokens);
+}
+
 // Prints the most memory, in KiB, that it has held after a fifth of the names and after all.
 void million_names() {
   const auto gpu = wattline::device("gpu");
@@ -260,6 +299,7 @@ int main(int count, char** arguments) {
       {"gpu_spans", gpu_spans},
       {"static_destructor", static_destructor},
       {"forks", forks},
+      {"serving_forks", serving_forks},
       {"million_names", million_names},
   };
   if (count > 2) wattline::set_level(*wattline::parse_level(arguments[2]));
