@@ -44,3 +44,7 @@ target_link_libraries(serving_file PRIVATE format_perfetto_reader)
 
 add_executable(serving_calls serving.cpp)
 target_link_libraries(serving_calls PRIVATE wattline_library)
+
+add_executable(slow_causes slow_causes.cpp)
+target_include_directories(slow_causes PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(slow_causes PRIVATE analysis)

@@ -105,6 +105,8 @@ void Analysis::begin_source(const Source& source, const Catalog& catalog) {
   if (options_.meter || source.origin == "wattline") {
     state_->joules.emplace(catalog.tracks, state_->tree, state_->links, log, source, window,
                            summary_);
+    state_->joules->charge_requests_through(
+        std::bind_front(&serving::Ledger::charge_of, &*state_->ledger));
   }
 }
 
@@ -215,7 +217,11 @@ void Analysis::add(const HealthChange& record) {
   if (state_->joules) state_->joules->add(record);
 }
 
-void Analysis::add(const ServingRecord& record) { state_->ledger->add(record); }
+void Analysis::add(const ServingRecord& record) {
+  state_->ledger->add(record);
+  const auto* step = std::get_if<EngineStep>(&record);
+  if (step && state_->joules) state_->joules->add(*step);
+}
 
 void Analysis::end_source(const SourceStatus& status) {
   State& state = *state_;
@@ -235,10 +241,10 @@ void Analysis::end_source(const SourceStatus& status) {
   });
   state.losses.add(Loss::unfinished_spans, state.host.open_ranges() + state.cut.size());
   state.instruments.finish(state.groups, state.spans, part, state.losses);
-  if (state.joules && !part.sources.front().is_outside_window()) {
-    state.joules->finish(state.kernels, state.spans, part);
+  if (!part.sources.front().is_outside_window()) {
+    if (state.joules) state.joules->finish(state.kernels, state.spans, part);
+    state.ledger->finish(state.joules ? &state.joules->billing() : nullptr, part);
   }
-  if (!part.sources.front().is_outside_window()) state.ledger->finish({}, part);
   if (state.left_out_measures) {
     part.sources.front().status.add_note(
         {"totals_left_out",

@@ -126,20 +126,23 @@ BillTotals Bill::totals_of(const Account& account) {
   return totals;
 }
 
-double Bill::finish(const Metering& metering, bool spreads_idle, Summary& part) {
+double Bill::finish(const energy::Billing* meters, bool spreads_idle, Summary& part) {
+  const auto energy_of = [&](const Account& each) {
+    return meters ? meters->of_account(each.track) : std::nullopt;
+  };
   double metered_ns = 0;
   for (const Account& each : accounts_) {
-    if (metering.of_account(each.track)) metered_ns += static_cast<double>(each.gpu_ns);
+    if (energy_of(each)) metered_ns += static_cast<double>(each.gpu_ns);
   }
   double idle_per_ns = 0;
-  part.serving_energy = metering.totals;
+  if (meters) part.serving_energy = meters->totals();
   if (spreads_idle && metered_ns > 0 && part.serving_energy) {
     idle_per_ns = part.serving_energy->idle_j / metered_ns;
     part.serving_energy->requests_j += std::exchange(part.serving_energy->idle_j, 0);
   }
   for (Account& each : accounts_) {
     BillTotals totals = totals_of(each);
-    totals.energy = metering.of_account(each.track);
+    totals.energy = energy_of(each);
     if (totals.energy) {
       totals.energy->spread_idle_j = idle_per_ns * static_cast<double>(totals.gpu_ns);
       totals.energy->joules += totals.energy->spread_idle_j;

@@ -3,19 +3,10 @@
 
 #include <deque>
 
+#include "analysis/energy/billing.h"
 #include "analysis/serving/requests.h"
 
 namespace wattline::serving {
-
-// Where the joules come from. Each gives nothing without a meter.
-struct Metering {
-  static constexpr auto none = [](const auto&) { return std::nullopt; };
-
-  std::function<std::optional<RequestEnergy>(const Request&)> of_request = none;
-  std::function<std::optional<RequestEnergy>(TrackId account)> of_account = none;
-  std::function<std::optional<TokenCosts>(TrackId engine)> costs_of = none;
-  std::optional<ServingEnergy> totals;
-};
 
 // In a window, requests and their tokens count where they arrive, and GPU time where its step
 // starts, so that the bills of neighbouring windows add up.
@@ -39,7 +30,7 @@ class Bill {
   bool leave_unfinished(const Request& request);
 
   // Adds `bill` and `serving_energy`, and returns the idle joules for a nanosecond of GPU time.
-  double finish(const Metering& metering, bool spreads_idle, Summary& part);
+  double finish(const energy::Billing* meters, bool spreads_idle, Summary& part);
 
  private:
   struct Account {

@@ -43,6 +43,60 @@ TEST(Bill, HasEachTenantsRequestsTokensAndTimeButNoJoulesWithoutAMeter) {
             (Dimensions{{"model", "llama"}, {"rank", 3}, {"tenant", "acme"}}));
 }
 
+// The GPU idles at 50 W. It draws 250 W for 2 s of acme's work, and later for 6 s of globex's.
+void serve_metered(Served& served) {
+  Scene& scene = served.scene;
+  const TrackId counter = scene.add_sensor(scene.add_sensors("GPU-a"), SensorUse::energy);
+  constexpr Nanos tick = 20 * millisecond;
+  ScriptedEngine::Request request;
+  double joules = 0;
+  for (Nanos now = 0; now < 30 * second; now += tick) {
+    scene.sample(counter, now, joules);
+    if (now == 5 * second) request = served.engine.begin("short", now, 0, "acme");
+    if (now == 15 * second) request = served.engine.begin("long", now, 0, "globex");
+    if (now == 7 * second || now == 21 * second) {
+      served.engine.finish(std::exchange(request, {}), now);
+    }
+    if (request.number != 0) served.engine.step(now, now + tick, {{request}});
+    joules += request.number != 0 ? 5 : 1;
+  }
+  scene.sample(counter, 30 * second, joules);
+  served.finish(30 * second);
+}
+
+TEST(Bill, GivesRequestsAndTenantsTheJoulesAboveIdle) {
+  Served served;
+  serve_metered(served);
+  const RequestEnergy acme = served.row("acme").energy.value();
+  const RequestEnergy globex = served.row("globex").energy.value();
+  EXPECT_NEAR(acme.joules, 400, 8);
+  EXPECT_NEAR(globex.joules, 1'200, 8);
+  EXPECT_FALSE(acme.is_partial || served.request("long").energy.value().is_partial);
+  EXPECT_NEAR(served.request("long").energy.value().joules, globex.joules, 1e-6);
+  const ServingEnergy all = served.analysis.summary().serving_energy.value();
+  EXPECT_NEAR(all.total_j, 3'100, 1);
+  EXPECT_NEAR(all.requests_j, acme.joules + globex.joules, 1e-6);
+  EXPECT_NEAR(all.requests_j + all.idle_j + all.unattributed_j, all.total_j, 1e-6);
+}
+
+TEST(Bill, SpreadsIdleJoulesByGpuTimeIfAsked) {
+  Served served({.spreads_idle = true});
+  serve_metered(served);
+  EXPECT_NEAR(served.row("acme").energy.value().spread_idle_j, 1'500 / 4.0, 2);
+  EXPECT_NEAR(served.request("long").energy.value().joules, 1'200 + 1'500 * 3 / 4.0, 10);
+  const ServingEnergy all = served.analysis.summary().serving_energy.value();
+  EXPECT_EQ(all.idle_j, 0);
+  EXPECT_NEAR(served.all_rows().energy.value().joules + all.unattributed_j, all.total_j, 1e-6);
+}
+
+TEST(Bill, OfAWindowHasOnlyItsJoules) {
+  Served served({.from = analysis::Moment{10 * second}, .to = analysis::Moment{18 * second}});
+  serve_metered(served);
+  EXPECT_EQ(served.analysis.summary().bill.size(), 1);
+  EXPECT_NEAR(served.row("globex").energy.value().joules, 600, 8);
+  EXPECT_TRUE(served.request("long").energy.value().is_partial);
+}
+
 TEST(Bill, CountsARequestThatEndsTwiceOnce) {
   Served served;
   const auto request = served.engine.begin("twice", 0, 10);

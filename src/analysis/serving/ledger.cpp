@@ -226,7 +226,7 @@ void Ledger::time_record(const Held& held) {
   }
 }
 
-void Ledger::finish(const Metering& metering, Summary& part) {
+void Ledger::finish(const energy::Billing* meters, Summary& part) {
   while (!held_.empty()) time_oldest();
   SourceStatus& status = part.sources.front().status;
   for (Request* request : requests_.open()) {
@@ -235,10 +235,11 @@ void Ledger::finish(const Metering& metering, Summary& part) {
     settle_listing(*request);
     request->time(engine_at(request->engine).timeline);
   }
-  const double idle_per_ns = bill_.finish(metering, options_.spreads_idle, part);
+  const double idle_per_ns = bill_.finish(meters, options_.spreads_idle, part);
   for (const Request* request : requests_.listed()) {
     RequestSummary& listed = part.requests.emplace_back(request->summary(tracks_));
-    listed.energy = metering.of_request(*request);
+    if (meters)
+      listed.energy = meters->of_request(request->engine, request->charge, request->steps);
     if (!listed.energy) continue;
     listed.energy->spread_idle_j = idle_per_ns * static_cast<double>(request->billed_ns);
     listed.energy->joules += listed.energy->spread_idle_j;
@@ -247,7 +248,7 @@ void Ledger::finish(const Metering& metering, Summary& part) {
   for (auto& [track, engine] : engines_) {
     engine.summary.model = tracks_[track].name;
     engine.summary.dimensions = tracks_[tracks_.process_of(track)].dimensions;
-    engine.summary.costs = metering.costs_of(track);
+    if (meters) engine.summary.costs = meters->costs_of(track);
     part.engines.push_back(std::move(engine.summary));
   }
   if (has_abandoned_) {

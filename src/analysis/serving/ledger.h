@@ -28,8 +28,8 @@ class Ledger {
   // Null once the request is forgotten. It holds until the next record.
   energy::Charge* charge_of(TrackId engine, RequestNumber number);
 
-  // Adds to `part`, which holds this source alone.
-  void finish(const Metering& metering, Summary& part);
+  // Adds to `part`, which holds this source alone. `meters` is null where there can be none.
+  void finish(const energy::Billing* meters, Summary& part);
 
  private:
   struct Engine {
