@@ -35,7 +35,7 @@ def test_a_request_reaches_the_report():
             step.decode(request, 1)
         request.finish()
         engine.request(2, tenant="zenith").cancel()
-        print(request.energy(wait=1e6), engine.energy())
+        print(request.energy(wait=0.01), engine.energy())
     """)
     assert (recording.stdout, losses(recording.report)) == ("None None\n", {})
     report = wattline.read(recording.path, by="tenant", spread_idle=True)
@@ -58,6 +58,18 @@ def test_times_follow_from_the_steps(engine):
     assert (metrics.queue_ns, metrics.ttft_ns, metrics.tpot_ns) == (2 * MS, 5 * MS, 2 * MS)
     assert (metrics.prompt_tokens, metrics.cached_tokens, metrics.output_tokens) == (10, 4, 3)
     assert engine.metrics().ttft_ns.max == 5 * MS
+
+
+@pytest.mark.parametrize("end", ["finish", "cancel", "fail"])
+def test_a_preemption_and_an_end_can_be_told_afterwards(end):
+    with wattline.Recorder("run.pftrace"):
+        engine, start = Engine(end), wattline.now() - 100 * MS
+        request = engine.request("a", 10, arrival_ns=start)
+        engine.record_step([request], 10, 1, start_ns=start, end_ns=start + 2 * MS)
+        request.preempt(time_ns=start + 2 * MS)
+        getattr(request, end)(time_ns=start + 9 * MS)
+    (row,) = wattline.read("run.pftrace").requests
+    assert (row.e2e_ns, row.in_preemption_ns) == (9 * MS, 7 * MS)
 
 
 class Array:

@@ -13,14 +13,13 @@ nb::object begin_request(const Engine& engine, nb::handle id, nb::handle prompt_
   nb::object text = to_clients_text(id, "id");
   Dimensions checked(dimensions, Dimensions::ChosenBy::clients);
   if (!tenant.is_none()) checked.set("tenant", tenant);
-  const wattline_request_options options{
-      .size = sizeof options,
-      .id = to_text(text, "id"),
-      .prompt_tokens = to_count(prompt_tokens, "prompt_tokens"),
-      .cached_tokens = to_count(cached_tokens, "cached_tokens"),
-      .arrival_ns = arrival_ns.is_none() ? 0 : to_nanoseconds(arrival_ns, "arrival_ns"),
-      .dimensions = checked.data(),
-      .dimension_count = checked.size()};
+  const wattline_request_options options{.size = sizeof options,
+                                         .id = to_text(text, "id"),
+                                         .prompt_tokens = to_count(prompt_tokens, "prompt_tokens"),
+                                         .cached_tokens = to_count(cached_tokens, "cached_tokens"),
+                                         .arrival_ns = to_time(arrival_ns, "arrival_ns"),
+                                         .dimensions = checked.data(),
+                                         .dimension_count = checked.size()};
   check_at_most(options.cached_tokens, "cached_tokens", options.prompt_tokens, "prompt_tokens");
 
   auto [object, request] = make_object<Request>();
@@ -31,6 +30,11 @@ nb::object begin_request(const Engine& engine, nb::handle id, nb::handle prompt_
   request.engine = engine.c;
   request.id = std::move(text);
   return object;
+}
+
+template <wattline_outcome Outcome>
+void finish_as(Request& request, nb::handle time_ns) {
+  request.finish(Outcome, to_time(time_ns, "time_ns"));
 }
 
 // What is no `Exception` stops work that was sound: a task's cancellation, Ctrl-C, or the closing
@@ -93,19 +97,22 @@ void bind_requests(nb::module_& module) {
           arg("tokens"), "So many more of its tokens were found in a cache.")
       .def(
           "preempt",
-          [](const Request& self, nb::handle swapped) {
-            wattline_request_preempt(self.c.get(), to_bool(swapped, "swapped"));
+          [](const Request& self, nb::handle swapped, nb::handle time_ns) {
+            wattline_request_preempt_at(self.c.get(), to_bool(swapped, "swapped"),
+                                        to_time(time_ns, "time_ns"));
           },
-          arg("swapped") = false, "Unless it is swapped out, its context must be computed again.")
+          arg("swapped") = false, nb::kw_only(), arg("time_ns") = nb::none(),
+          "Unless it is swapped out, its context must be computed again.")
       .def(
           "finish",
-          [](Request& self, nb::handle outcome) {
+          [](Request& self, nb::handle outcome, nb::handle time_ns) {
             self.finish(to_choice(outcome, "outcome", outcomes,
-                                  "'completed', 'cancelled', 'failed' or 'unfinished'"));
+                                  "'completed', 'cancelled', 'failed' or 'unfinished'"),
+                        to_time(time_ns, "time_ns"));
           },
-          arg("outcome") = "completed")
-      .def("cancel", [](Request& self) { self.finish(WATTLINE_CANCELLED); })
-      .def("fail", [](Request& self) { self.finish(WATTLINE_FAILED); })
+          arg("outcome") = "completed", nb::kw_only(), arg("time_ns") = nb::none())
+      .def("cancel", finish_as<WATTLINE_CANCELLED>, nb::kw_only(), arg("time_ns") = nb::none())
+      .def("fail", finish_as<WATTLINE_FAILED>, nb::kw_only(), arg("time_ns") = nb::none())
       .def("__enter__", [](nb::pointer_and_handle<Request> self) { return nb::borrow(self.h); })
       .def("__exit__", leave_request, arg("type"), arg("value"), arg("traceback"))
       .def("metrics", request_metrics, "None if it was not measured, or finished long ago.")

@@ -31,9 +31,9 @@ struct Request {
   Request(const Request&) = delete;
   ~Request() { finish_if_open(WATTLINE_UNFINISHED); }
 
-  void finish(wattline_outcome outcome) {
+  void finish(wattline_outcome outcome, int64_t time_ns = 0) {
     is_finished = true;
-    wattline_request_finish(c.get(), outcome);
+    wattline_request_finish_at(c.get(), outcome, time_ns);
   }
   void finish_if_open(wattline_outcome outcome) {
     if (!is_finished) finish(outcome);
@@ -79,6 +79,11 @@ inline uint32_t to_count(nb::handle value, const char* argument) {
     if (number >= 0 && number <= UINT32_MAX) return static_cast<uint32_t>(number);
   }
   return static_cast<uint32_t>(to_integer(value, argument, 0, UINT32_MAX));
+}
+
+// None is now, which the C interface spells 0.
+inline int64_t to_time(nb::handle value, const char* argument) {
+  return value.is_none() ? 0 : to_nanoseconds(value, argument);
 }
 
 inline void check_at_most(uint64_t part, const char* argument, uint64_t whole, const char* bound) {

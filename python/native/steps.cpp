@@ -128,7 +128,7 @@ void add_batch(const Step& step, nb::handle requests, nb::handle prefill, nb::ha
 void record_step(const Engine& engine, nb::handle requests, nb::handle prefill, nb::handle decode,
                  nb::handle drafts, nb::handle accepted, nb::handle start_ns, nb::handle end_ns) {
   const int64_t start = to_nanoseconds(start_ns, "start_ns");
-  const int64_t end = end_ns.is_none() ? 0 : to_nanoseconds(end_ns, "end_ns");
+  const int64_t end = to_time(end_ns, "end_ns");
   if (!end_ns.is_none()) check_at_most(start, "start_ns", end, "end_ns");
   const Batch batch(engine.c, requests, prefill, decode, drafts, accepted);
   wattline_engine_record_step(engine.c, batch.parts().data(), batch.parts().size(),
