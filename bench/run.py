@@ -9,9 +9,10 @@ import joules
 import launches
 import library
 import python_package
+import python_serving
 import reading
-import serving_files
 import serving
+import serving_files
 import telemetry
 import vllm_plugin
 import windows
@@ -79,6 +80,8 @@ def main() -> None:
         "spans": library.spans,
         "calls-off": library.off,
         "python": python_package.measure,
+        "python-steps": python_serving.steps,
+        "generate": python_serving.generate,
         "telemetry": telemetry.measure,
         "serving": serving.calls,
         "requests": serving.millions,

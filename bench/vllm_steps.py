@@ -42,7 +42,7 @@ def main(folder: Path) -> dict[str, float]:
     time_calls(engine.scheduler, "_wattline_tell", spent, "plugin")
     for name in ("schedule", "update_from_output"):
         time_calls(engine.scheduler, name, spent, "both")
-    medians = {}
+    medians: dict[str, float] = {}
     for level in ("basic", "off"):
         wattline.set_level(level)
         steps = []

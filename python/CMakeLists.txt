@@ -22,7 +22,7 @@ set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # Links make build/python/wattline the package that a wheel holds.
 file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS wattline/*.py wattline/*.pyi wattline/py.typed)
+file(GLOB sources CONFIGURE_DEPENDS wattline/*.py wattline/*.pyi wattline/py.typed wattline/_site)
 foreach(target IN LISTS sources ITEMS ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib
                                       ${PROJECT_SOURCE_DIR}/include)
   cmake_path(GET target FILENAME name)

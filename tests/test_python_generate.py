@@ -1,5 +1,8 @@
 """What `generate` is counted as, on real models."""
 
+import threading
+from pathlib import Path
+
 import pytest
 import wattline
 from support.generate import (
@@ -12,6 +15,7 @@ from support.generate import (
     transformers,
     up_to,
 )
+from support.perfetto_proto import inflated
 
 
 @pytest.fixture
@@ -117,7 +121,7 @@ def test_assisted_decoding_counts_drafts_and_what_was_accepted(gpt2, drafter):
     passes, put = [], []
 
     def note_pass(model, arguments, keywords):
-        # A drafter asks for the logits of one position, and a verification for one more than drafts.
+        # A drafter asks for the logits of one position, and a verification for drafts + 1.
         passes.append(keywords["logits_to_keep"] - 1)
 
     class Streamer:
@@ -226,6 +230,47 @@ def test_what_was_encoded_before_is_cached(t5):
     encoded = t5.model.encoder(**inputs)
     _, metrics = t5.generate(encoder_outputs=encoded, attention_mask=inputs.attention_mask)
     assert field(metrics, "prompt_tokens") == field(metrics, "cached_tokens") == t5.lengths(TASKS)
+
+
+def test_a_recording_holds_neither_the_prompt_nor_the_output(gpt2):
+    inputs = gpt2.encode(["Zanzibar marmalade is one of the"])
+    with wattline.Recorder("run.pftrace"), wattline.transformers.Requests(tenant="acme"):
+        output = gpt2.model.generate(**inputs, max_new_tokens=8)
+    recorded = inflated(Path("run.pftrace").read_bytes())
+    answer = gpt2.tokenizer.decode(output[0, inputs.input_ids.shape[1] :]).strip()
+    assert b"acme" in recorded
+    assert len(answer) > 8
+    assert [each for each in ("Zanzibar", "marmalade", answer) if each.encode() in recorded] == []
+
+
+def test_a_text_streamer_in_another_thread_gets_what_is_counted(gpt2):
+    streamer = transformers.TextIteratorStreamer(gpt2.tokenizer, skip_prompt=True, timeout=120)
+    options = {**gpt2.encode(PROMPTS[2:]), "max_new_tokens": 6, "streamer": streamer}
+    called = wattline.now()
+    with wattline.transformers.Requests() as requests:
+        thread = threading.Thread(target=gpt2.model.generate, kwargs=options)
+    thread.start()
+    pieces, times = zip(*((each, wattline.now()) for each in streamer), strict=True)
+    thread.join()
+    (metrics,) = [each.metrics() for each in requests]
+    assert [metrics.output_tokens] == gpt2.lengths(["".join(pieces)]) == [6]
+    assert 0 < metrics.ttft_ns <= times[0] - called
+
+
+def test_a_prefill_in_chunks_is_one_step(gpt2):
+    _, (metrics,) = gpt2.generate(**gpt2.encode(PROMPTS[1:2]), prefill_chunk_size=3)
+    assert [metrics.prompt_tokens] == gpt2.lengths(PROMPTS[1:2])
+    assert gpt2.engine.metrics().steps == metrics.output_tokens == 3
+
+
+def test_beams_that_end_early_count_as_long_as_they_are_returned(gpt2):
+    inputs = gpt2.encode()
+    width, end = inputs.input_ids.shape[1], gpt2.tokenizer(",").input_ids[0]
+    options = {"num_beams": 3, "num_return_sequences": 2, "eos_token_id": end}
+    output, metrics = gpt2.generate(**inputs, max_new_tokens=5, **options)
+    lengths = up_to(end, output[:, width:])
+    assert len(set(lengths)) > 1
+    assert field(metrics, "output_tokens") == lengths
 
 
 def test_a_pipeline_takes_the_ids_in_turn(gpt2):

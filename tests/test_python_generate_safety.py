@@ -6,6 +6,7 @@ import inspect
 import pickle
 import threading
 import weakref
+from concurrent.futures import CancelledError
 
 import pytest
 import wattline
@@ -78,7 +79,8 @@ def test_a_model_and_its_drafter_are_freed_without_the_cycle_collector(tiny):
 
 
 @pytest.mark.parametrize(
-    ("error", "outcome"), [(KeyError, "failed"), (KeyboardInterrupt, "cancelled")]
+    ("error", "outcome"),
+    [(KeyError, "failed"), (KeyboardInterrupt, "cancelled"), (CancelledError, "cancelled")],
 )
 @pytest.mark.parametrize("tokens", [0, 2])
 def test_an_exception_ends_the_requests_and_reaches_the_caller(tiny, error, outcome, tokens):
@@ -109,13 +111,22 @@ def test_a_call_that_is_refused_fails_and_recording_goes_on(tiny, caplog, inputs
 @pytest.mark.parametrize("method", ["__init__", "begin_loop", "sampled", "turn", "end"])
 def test_an_error_of_ours_switches_off_with_one_message(tiny, caplog, monkeypatch, method):
     expected, _ = tiny.generate(IDS)
-    monkeypatch.setattr(f"wattline._generate_call.Call.{method}", lambda *_: 1 / 0)
+    monkeypatch.setattr(f"wattline._generate_call.Call.{method}", lambda *_: {}["secret"])
     for _ in range(2):
         assert tiny.model.generate(IDS, max_new_tokens=3).equal(expected)
     (message,) = ours(caplog)
-    assert "ZeroDivisionError" in message
+    assert "KeyError" in message
+    assert "secret" not in message
     after = tiny.engine.metrics()
     assert (after.completed, after.pending + after.active + after.prefilling) == (2, 0)
+
+
+def test_an_error_in_cleaning_up_after_ours_does_not_reach_the_caller(tiny, caplog, monkeypatch):
+    expected, _ = tiny.generate(IDS)
+    for method in ("sampled", "abandon"):
+        monkeypatch.setattr(f"wattline._generate_call.Call.{method}", lambda *_: 1 / 0)
+    assert tiny.generate(IDS)[0].equal(expected)
+    assert len(ours(caplog)) == 1
 
 
 def test_a_custom_loop_is_left_out_with_one_message(tiny, caplog):

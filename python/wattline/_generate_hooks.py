@@ -3,6 +3,7 @@
 A model itself is left as it is, so it is copied, saved and freed as before.
 """
 
+import contextlib
 import functools
 import inspect
 import logging
@@ -14,9 +15,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from transformers import GenerationMixin, StoppingCriteriaList
+from transformers.generation.stopping_criteria import StoppingCriteriaList
+from transformers.generation.utils import GenerationMixin
 
 import wattline
+from wattline import _faults
 from wattline._generate_call import Call
 from wattline._generate_labels import Requests, current_block
 from wattline._types import Dimensions
@@ -35,7 +38,9 @@ class _Setup:
     has_warned: bool = False
 
 
-_setups: "weakref.WeakKeyDictionary[Any, _Setup]" = weakref.WeakKeyDictionary()
+# None is for a model that is left out even where all are instrumented.
+_setups: "weakref.WeakKeyDictionary[Any, _Setup | None]" = weakref.WeakKeyDictionary()
+_is_for_all = False
 _watches: set["_Watch"] = set()
 _watch: ContextVar["_Watch | None"] = ContextVar("wattline_generate", default=None)
 _patches: dict[str, tuple[Any, Any]] = {}  # The original and its wrapper.
@@ -50,29 +55,46 @@ def instrument(given: Any, name: str | None, dimensions: Dimensions | None) -> E
     if before := _setups.get(model):
         name = name or before.name
         dimensions = before.dimensions if dimensions is None else dimensions
-    name = wattline._native.clients_text(name or model.name_or_path or type(model).__name__, "name")
-    engine = Engine(name, dimensions=dimensions, devices=_gpus(model))
-    if missing := [each for each in _WRAPPERS if each not in vars(GenerationMixin)]:
-        _log.warning("wattline: generate is not recorded: this transformers has no %s", missing[0])
-        return engine
+    setup = _set_up(model, name, dimensions)
     with _patching:
-        for method, wrap in _WRAPPERS.items():
-            if method not in _patches:
-                original = vars(GenerationMixin)[method]
-                _patches[method] = original, wrap(original)
-                setattr(GenerationMixin, method, _patches[method][1])
-        _setups[model] = _Setup(name, dict(dimensions or {}), engine, model.device)
-    return engine
+        if _patch():
+            _setups[model] = setup
+    return setup.engine
+
+
+def instrument_all() -> None:
+    """Each model is then instrumented at its first call that is measured."""
+    global _is_for_all
+    with _patching:
+        _is_for_all = _patch()
 
 
 def uninstrument(given: Any) -> None:
     with _patching:
-        _setups.pop(_generating_model(given), None)
-        if not _setups and not _watches:
+        _setups[_generating_model(given)] = None
+        if not (_is_for_all or any(_setups.values()) or _watches):
             for method, (original, wrapper) in list(_patches.items()):
                 if vars(GenerationMixin)[method] is wrapper:  # Or else another has wrapped ours.
                     setattr(GenerationMixin, method, original)
                     del _patches[method]
+
+
+def _set_up(model: Any, name: str | None, dimensions: Dimensions | None) -> _Setup:
+    name = wattline._native.clients_text(name or model.name_or_path or type(model).__name__, "name")
+    engine = Engine(name, dimensions=dimensions, devices=_gpus(model))
+    return _Setup(name, dict(dimensions or {}), engine, model.device)
+
+
+def _patch() -> bool:
+    if missing := [each for each in _WRAPPERS if each not in vars(GenerationMixin)]:
+        _log.warning("wattline: generate is not recorded: this transformers has no %s", missing[0])
+        return False
+    for method, wrap in _WRAPPERS.items():
+        if method not in _patches:
+            original = vars(GenerationMixin)[method]
+            _patches[method] = original, wrap(original)
+            setattr(GenerationMixin, method, _patches[method][1])
+    return True
 
 
 def _generating_model(given: Any) -> Any:
@@ -84,10 +106,10 @@ def _generating_model(given: Any) -> Any:
 
 
 def _gpus(model: Any) -> list[str]:
-    devices = {each.device for each in model.parameters() if each.device.type == "cuda"}
     if torch.version.cuda is None:  # NVML does not know what ROCm calls cuda.
         return []
-    return [f"GPU-{torch.cuda.get_device_properties(each).uuid}" for each in devices]
+    devices = {each.device for each in model.parameters() if each.device.type == "cuda"}
+    return sorted(f"GPU-{torch.cuda.get_device_properties(each).uuid}" for each in devices)
 
 
 class _Watch:
@@ -98,18 +120,18 @@ class _Watch:
         self.drafter: Any = None
         self._call: Call | None = None
 
-    def begin(self, setup: _Setup, block: Requests | None, given: dict[str, Any]) -> None:
+    def begin(self, block: Requests | None, given: dict[str, Any]) -> None:
         try:
-            if _is_own_loop(self.model, given):
-                if not setup.has_warned:
-                    setup.has_warned = True
-                    _log.warning("wattline: generate is not recorded where it has a custom loop")
-                return
-            if setup.device != (device := self.model.device):
-                gpus = _gpus(self.model)
-                setup.engine = Engine(setup.name, dimensions=setup.dimensions, devices=gpus)
-                setup.device = device
-            self._call = Call(setup.engine, block, self.model, given)
+            model, setup = self.model, _setups.get(self.model)
+            if setup is None:
+                setup = _setups[model] = _set_up(model, None, None)
+            elif setup.device != model.device:
+                setup = _setups[model] = _set_up(model, setup.name, setup.dimensions)
+            if not _is_own_loop(model, given):
+                self._call = Call(setup.engine, block, model, given)
+            elif not setup.has_warned:
+                setup.has_warned = True
+                _log.warning("wattline: generate is not recorded where it has a custom loop")
         except Exception as error:
             self._switch_off(error)
 
@@ -118,13 +140,22 @@ class _Watch:
             try:
                 action(self._call)
             except Exception as error:
-                self._call.abandon()
                 self._switch_off(error)
 
     def _switch_off(self, error: Exception) -> None:
-        self._call = None
-        if setup := _setups.pop(self.model, None):
-            _log.warning("wattline: %s is no longer recorded, after %r", setup.name, error)
+        call, self._call = self._call, None
+        if call is not None:
+            with contextlib.suppress(Exception):
+                call.abandon()
+        if _is_instrumented(self.model):  # Or else another thread has said it.
+            _setups[self.model] = None
+            name, fault = type(self.model).__name__, _faults.described(error)
+            _log.warning("wattline: this %s is no longer recorded, after %s", name, fault)
+            wattline.event("wattline", "generate off", {"reason": ascii(fault)[1:-1]})
+
+
+def _is_instrumented(model: Any) -> bool:
+    return bool(_setups.get(model, _is_for_all))
 
 
 def _is_own_loop(model: Any, given: dict[str, Any]) -> bool:
@@ -160,11 +191,11 @@ class _Generate:
             brought = taken_along.pop() if taken_along else None
             block = current_block()
             watch = None
-            if (setup := _setups.get(model)) and wattline.level() != "off":
+            if _is_instrumented(model) and wattline.level() != "off":
                 given = dict(zip(self._names, arguments, strict=False)) | keywords
                 if not getattr(given.get("generation_config"), "is_assistant", False):
                     watch = _Watch(model)
-                    watch.begin(setup, brought if block is None else block, given)
+                    watch.begin(brought if block is None else block, given)
             return _watched(watch, lambda: self._original(model, *arguments, **keywords))
 
         return generate
@@ -179,14 +210,15 @@ def _watched(watch: _Watch | None, generate: Callable[[], Any]) -> Any:
         result = generate()
         outcome = "completed"
         return result
-    except Exception:
-        outcome = "failed"
+    except Exception as error:
+        # A server has no way to stop the call but to raise, as `transformers serve` does.
+        outcome = "cancelled" if "Cancel" in type(error).__name__ else "failed"
         raise
     finally:
         _watch.reset(token)
         if watch is not None:
             _watches.discard(watch)
-            if watch.drafter is not None:
+            with contextlib.suppress(AttributeError):
                 del watch.drafter.get_candidates  # A cycle would keep its cache on the device.
             watch.tell(lambda call: call.end(outcome))
 
@@ -274,11 +306,11 @@ class _Streamer:
     def __init__(self, streamer: Any, watch: _Watch, is_assisted: bool) -> None:
         self._streamer, self._watch, self._is_assisted = streamer, watch, is_assisted
 
-    def put(self, tokens: Any) -> None:
+    def put(self, tokens: Any) -> Any:
         if self._is_assisted:
             self._watch.tell(lambda call: call.verified(tokens.shape[-1]))
         self._watch.tell(Call.collect)
-        self._streamer.put(tokens)
+        return self._streamer.put(tokens)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._streamer, name)

@@ -113,7 +113,7 @@ def _padding(model: Any, given: Mapping[str, Any]) -> tuple[int | None, bool]:
     def setting(name: str) -> list[int]:
         configs = (given.get("generation_config"), model.generation_config)
         values = (given.get(name), *(getattr(each, name, None) for each in configs))
-        value = next((each for each in values if each is not None), [])
+        value: Any = next((each for each in values if each is not None), [])
         value = value.tolist() if hasattr(value, "tolist") else value
         values = tuple(value) if isinstance(value, list | tuple) else (value,)
         return [each for each in values if isinstance(each, int)]

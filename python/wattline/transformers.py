@@ -1,5 +1,11 @@
-"""Hugging Face transformers: the requests of `generate`, and the steps of the Trainer."""
+"""Hugging Face transformers: the requests of `generate`, and the steps of the Trainer.
 
+`python -m wattline.transformers COMMAND...` instruments every model of a command's processes.
+"""
+
+import os
+import signal
+import sys
 from typing import TYPE_CHECKING, Any
 
 from wattline._generate_labels import Requests
@@ -38,3 +44,24 @@ def uninstrument(model: Any) -> None:
     from wattline import _generate_hooks
 
     _generate_hooks.uninstrument(model)
+
+
+def _become(command: list[str]) -> int:
+    """Returns only if it cannot, with the status that a shell would give."""
+    command = command[1:] if command[:1] == ["--"] else command
+    if not command or not command[0] or command[0].startswith("-"):
+        print("usage: python -m wattline.transformers COMMAND...", file=sys.stderr)
+        return 2
+    site = os.path.join(os.path.dirname(__file__), "_site")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [site, os.environ.get("PYTHONPATH")]))
+    for each in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and so would the command.
+        signal.signal(each, signal.SIG_DFL)
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        print(f"wattline: cannot run {command[0]}: {error.strerror}.", file=sys.stderr)
+        return 127 if isinstance(error, FileNotFoundError) else 126
+
+
+if __name__ == "__main__":
+    sys.exit(_become(sys.argv[1:]))

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 import wattline
+from wattline import _faults
 
 KNOWN_RELEASES = ("0.34", "0.35")
 SWITCH = "WATTLINE_VLLM"
@@ -47,21 +48,11 @@ def register() -> None:
 def _say_off(error: Exception) -> bool:
     if wattline.level() == "off" and "WATTLINE_SESSION" not in os.environ:
         return False
-    reason = str(error) if isinstance(error, Unsupported) else _fault(error)
+    fault = f"the plugin stopped after {_faults.described(error)}. The server is unaffected"
+    reason = str(error) if isinstance(error, Unsupported) else fault
     _log.warning("wattline: vLLM's requests are not recorded: %s.", reason)
     wattline.event("wattline", "vLLM plugin off", {"reason": ascii(reason)[1:-1]})
     return True
-
-
-def _fault(error: Exception) -> str:
-    """Leaves out the error's own text, which could quote a request."""
-    place = error.__traceback__
-    while place and place.tb_next:
-        place = place.tb_next
-    where = (
-        f"{os.path.basename(place.tb_frame.f_code.co_filename)}:{place.tb_lineno}" if place else ""
-    )
-    return f"the plugin stopped after {type(error).__name__} at {where}. The server is unaffected"
 
 
 def _choosing_recorded(choose: Callable[..., Any]) -> Callable[..., Any]:
