@@ -77,8 +77,12 @@ CostModel::CostModel(const Turns& turns, std::span<const Row> rows, Timing timin
   const Design seen = design(rows, timing);
   std::vector<std::size_t> contexts;
   for (std::size_t engine = 0; engine < fitted_; ++engine) {
-    contexts.insert(contexts.end(), {first_column_of(engine) + term::prefill_context,
-                                     first_column_of(engine) + term::decode_context});
+    // One that clearly takes time is there, and may draw a power of its own.
+    for (const std::size_t at : {term::prefill_context, term::decode_context}) {
+      if (engines_[engine].times.plain.mean[at] == 0) {
+        contexts.push_back(first_column_of(engine) + at);
+      }
+    }
   }
   double level = 0;
   for (const std::size_t row : seen.rows) {
