@@ -8,6 +8,10 @@ add_executable(energy_fit energy_fit.cpp)
 target_include_directories(energy_fit PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(energy_fit PRIVATE analysis)
 
+add_executable(request_energy request_energy.cpp)
+target_include_directories(request_energy PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(request_energy PRIVATE analysis)
+
 add_executable(cuda_launch cuda_launch.cpp)
 target_link_libraries(cuda_launch PRIVATE cuda_driver)
 

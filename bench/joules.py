@@ -37,6 +37,12 @@ def fit(build: Build) -> None:
         subprocess.run([build.program("energy_fit"), "cost", minutes], check=True)
 
 
+def requests(build: Build) -> None:
+    print("Requests' joules on simulated servers and meters [target: 10%]", flush=True)
+    for mode in ("accuracy", "cost"):
+        subprocess.run([build.program("request_energy"), mode], check=True)
+
+
 def sampling(build: Build) -> None:
     """On the machine's own driver if it has a GPU, and otherwise on the tests' fake."""
     devices = json_from([build.wattline, "sensors", "--format", "json"])["devices"]

@@ -90,6 +90,7 @@ def main() -> None:
         "reading": reading.measure,
         "serving-files": serving_files.measure,
         "energy": joules.fit,
+        "request-energy": joules.requests,
         "sampling": joules.sampling,
         "windows": windows.costs,
         "vllm": vllm_plugin.measure,
