@@ -92,7 +92,7 @@ def test_a_batch_takes_one_count_or_one_for_each(engine):
     with engine.step() as step:
         step.batch(requests.values(), prefill=5, decode=Array(1, 0, 1))
     with engine.step() as step:
-        step.batch(iter(requests.values()), decode=(1, Two(), 3), drafts=Two(), accepted=range(3))
+        step.batch(iter(requests.values()), decode=[1, Two(), 3], drafts=Two(), accepted=range(3))
         step.verify(requests[0], 4, 1)
     found = [each.metrics() for each in requests.values()]
     assert [each.output_tokens for each in found] == [4, 2, 4]

@@ -66,11 +66,31 @@ class Batch {
   std::span<const wattline_step_part> parts() const { return parts_; }
 
  private:
-  void fill(uint32_t wattline_step_part::* field, nb::handle given, const char* argument) {
+  using Field = uint32_t wattline_step_part::*;
+
+  // Plain ints convert without running code, so a list of them needs no copy. Most are the very
+  // object that the one before is.
+  bool fill_from_ints(Field field, PyObject* list, const char* argument) {
+    if (!PyList_CheckExact(list) || PyList_GET_SIZE(list) != std::ssize(parts_)) return false;
+    const PyObject* last = nullptr;
+    uint32_t count = 0;
+    for (size_t at = 0; at < parts_.size(); ++at) {
+      if (PyObject* item = PyList_GET_ITEM(list, at); item != last) {
+        if (!PyLong_CheckExact(item)) return false;
+        count = to_count(item, argument);
+        last = item;
+      }
+      parts_[at].*field = count;
+    }
+    return true;
+  }
+
+  void fill(Field field, nb::handle given, const char* argument) {
     // An array makes its items much faster at once, and one of a single item is still no number.
     const bool is_plain = PyLong_CheckExact(given.ptr()) || PyList_CheckExact(given.ptr());
     const nb::object value =
         !is_plain && nb::hasattr(given, "tolist") ? given.attr("tolist")() : nb::borrow(given);
+    if (fill_from_ints(field, value.ptr(), argument)) return;
     if (is_integer(value)) {
       const uint32_t count = to_count(value, argument);
       for (wattline_step_part& part : parts_) part.*field = count;
