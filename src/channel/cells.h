@@ -7,7 +7,8 @@
 namespace wattline::channel {
 
 inline constexpr std::size_t instrument_kinds = instrument_kind_names.size();
-inline constexpr std::size_t most_instruments = 4'608;  // Of each kind. Numbered from 1.
+// Of each kind: the program's, and then its engines'. Numbered from 1.
+inline constexpr std::size_t most_instruments = 4'608 + 4'096 + 1;
 
 // Extremes and peaks cannot be subtracted as sums can, so each is kept from three starts.
 enum class Since : std::uint8_t { start, recording, reset };

@@ -17,6 +17,9 @@ constexpr std::size_t most_series = 4'096;
 // Of each kind: what a full set of engines needs, and so many more with a phase or the like.
 constexpr std::size_t most_single_series = 2'560;
 constexpr std::size_t most_series_of_many = 1'536;
+constexpr std::size_t most_with_others = most_series + 512;
+static_assert(most_with_others + most_single_series + most_series_of_many <
+              channel::most_instruments);
 constexpr std::size_t most_track_depth = 16;
 
 // What some entries take together.
@@ -154,7 +157,7 @@ std::uint32_t instrument_id(const Instrument& instrument) {
   if (id != 0) return id;
   const bool is_time = instrument.unit == duration_unit;
   return find_or_add({instrument.kind, other_series, is_time ? instrument.unit : ""},
-                     most_series + 512, 6);
+                     most_with_others, 6);
 }
 
 std::uint32_t engine_instrument_id(const Instrument& instrument, std::uint32_t engine,
