@@ -1,6 +1,7 @@
 #include "model/tracks.h"
 
 #include "model/bounds.h"
+#include "model/serving_metrics.h"
 
 namespace wattline {
 namespace {
@@ -49,6 +50,13 @@ TrackId Tracks::add(Track track, Losses& losses) {
   names_.fit(track, losses);
   track.identity = fitted_identity(track);
   track.dimensions = valid_dimensions(std::move(track.dimensions), losses);
+  // An engine's series would otherwise lose what tells them apart.
+  if (track.kind == TrackKind::instrument &&
+      find_serving_metric(static_cast<InstrumentKind>(track.number), track.name)) {
+    for (TrackId above = track.parent; above != no_track; above = (*this)[above].parent) {
+      track.dimensions = beside(track.dimensions, (*this)[above].dimensions);
+    }
+  }
   const std::size_t contradictions = std::erase_if(track.dimensions, [&](const Dimension& own) {
     const std::optional<Dimension> inherited = dimension(track.parent, own.name);
     return inherited && *inherited != own;
