@@ -157,7 +157,8 @@ def test_a_thread_without_a_context_reads_lanes_and_gets_none():
     check("""
         work()
         context, holders = c_void_p(), ctypes.c_uint()
-        assert elsewhere(lambda: (seen(), driver.cuCtxGetCurrent(byref(context))))[0] == (1, 1000, 0)
+        found, _ = elsewhere(lambda: (seen(), driver.cuCtxGetCurrent(byref(context))))
+        assert found == (1, 1000, 0)
         driver.cuDevicePrimaryCtxGetState(0, byref(holders), byref(ctypes.c_int()))
         assert (context.value, holders.value) == (None, 1)
     """)
@@ -176,7 +177,7 @@ def test_a_lane_that_ends_on_another_stream_is_untimed():
 def test_the_events_of_a_destroyed_context_are_left_alone():
     check("""
         work()
-        driver.cuDevicePrimaryCtxReset(0)
+        driver.cuDevicePrimaryCtxReset_v2(0)
         assert seen()[0] == 0
         use_device()
         work()
@@ -185,7 +186,7 @@ def test_the_events_of_a_destroyed_context_are_left_alone():
             context = c_void_p()
             driver.cuCtxCreate_v4(byref(context), None, 0, 0)
             work()
-            driver.cuCtxDestroy(context)
+            driver.cuCtxDestroy_v2(context)
         assert seen() == (1, 1000, 1 + 100 - 64)
     """)
 

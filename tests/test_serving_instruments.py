@@ -12,7 +12,7 @@ ENGINE = "import os, wattline, wattline.serving\nengine = wattline.serving.Engin
 SERVER = """
     wattline.set_level("basic")
     tenants = "a", "a", 'say "b"'
-    requests = [engine.request(str(at), 10, cached_tokens=4, tenant=it) for at, it in enumerate(tenants)]
+    requests = [engine.request("", 10, cached_tokens=4, tenant=each) for each in tenants]
     start = wattline.now()
     engine.record_step(requests, prefill=6, decode=1, start_ns=start, end_ns=start + 1000)
     engine.record_step(requests, decode=1, start_ns=start + 1000, end_ns=start + 4000)

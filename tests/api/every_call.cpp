@@ -55,8 +55,8 @@ void instrumented(int amount, const std::string& text, std::string_view view) {
   gemm.energy(amount);
   {
     namespace serving = wattline::serving;
-    static const serving::Engine engine("a name too long for a small string", {{"rank", 3}},
-                                        {"GPU-1"});
+    static const auto engine =
+        serving::Engine("a name too long for a small string", {{"rank", 3}}, {"GPU-1"});
     auto request = engine.request(text, 512, view);
     serving::RequestOptions options;
     options.dimensions = {{"tier", text}};
