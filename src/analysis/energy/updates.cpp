@@ -66,6 +66,10 @@ Rhythm guess_rhythm(std::span<const Poll> polls, MeterKind kind) {
 
 std::optional<Grid> find_grid(std::span<const Poll> polls, MeterKind kind, Rhythm rhythm,
                               Nanos known_period) {
+  // Polls in far-apart bursts fit millions of grids equally well.
+  if (polls.back().time - polls.front().time > 2 * updates_per_grid * rhythm.period) {
+    return std::nullopt;
+  }
   std::size_t clues = 0;
   for (std::size_t at = 1; at < polls.size(); ++at) {
     // Two polls in quick succession, as at the end of a run, agree on any grid.
