@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cmath>
-#include <cstdlib>
 #include <string>
 
 #include "analysis/analysis.h"
@@ -12,12 +11,9 @@
 #include "formats/text/layout.h"
 #include "formats/text/report.h"
 #include "model/error.h"
+#include "serving_guarantees.h"
 
 namespace wattline::fuzz {
-
-inline void require(bool condition) {
-  if (!condition) std::abort();
-}
 
 inline void check_summary(const Summary& summary) {
   for (const DeviceSummary& device : summary.devices) {
@@ -31,6 +27,14 @@ inline void check_summary(const Summary& summary) {
     const Measurement& measured = totals.measured;
     require(std::isfinite(measured.sum.value()) && measured.min <= measured.max);
     require(std::isfinite(totals.highest) && totals.lowest <= totals.highest);
+  }
+  for (const RequestSummary& request : summary.requests) {
+    Nanos left_ns = request.e2e_ns;
+    for (const Nanos part_ns : request.by_cause_ns) {
+      require(part_ns >= 0 && part_ns <= left_ns);
+      left_ns -= part_ns;
+    }
+    require(left_ns == 0 && std::isfinite(request.energy.value_or(RequestEnergy{}).joules));
   }
   const std::string report = text::render(summary);
   require(printable(report, "\n") == report);
@@ -52,14 +56,23 @@ inline void check_recording(const std::string& recording, const Summary& direct)
   require(converted.metrics.empty() == direct.metrics.empty());
 }
 
+// The recording must hold the same serving records, unless it says that it lacked a track.
+inline void check_serving(const std::string& recording, const ServingGuarantees& direct) {
+  MemoryInput input(recording);
+  ServingGuarantees converted;
+  perfetto::read_trace(input, converted);
+  require(converted.digest() == direct.digest() || converted.lacks_tracks());
+}
+
 // `read` takes an Input and a RecordSink.
 template <typename Read>
 void check_reader(std::string_view bytes, Read read) {
   analysis::Analysis analysis({.group_by = {"rank", "gpu"}});
+  ServingGuarantees serving;
   std::string recording;
   perfetto::Writer writer([&](std::string_view packets) { recording += packets; });
   try {
-    for (RecordSink* sink : std::initializer_list<RecordSink*>{&analysis, &writer}) {
+    for (RecordSink* sink : std::initializer_list<RecordSink*>{&serving, &analysis, &writer}) {
       MemoryInput input(bytes);
       read(input, *sink);
     }
@@ -68,6 +81,7 @@ void check_reader(std::string_view bytes, Read read) {
   }
   check_summary(analysis.summary());
   check_recording(recording, analysis.summary());
+  if (serving.digest() != 0) check_serving(recording, serving);
 }
 
 }  // namespace wattline::fuzz

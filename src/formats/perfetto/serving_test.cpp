@@ -173,6 +173,20 @@ TEST_F(ServingFile, TheLargestStepsAreWholeAndFitPerfettosLimit) {
   EXPECT_LT(largest_piece, 512'000);
 }
 
+TEST_F(ServingFile, MoreRequestsThanThereMayBeTracksAreAllRead) {
+  constexpr std::size_t requests = limits::tracks + 1;
+  for (RequestNumber number = 1; number <= requests; ++number) {
+    // Slowly enough for each to be drawn.
+    writer.add(RequestBegin{account, number, static_cast<Nanos>(number) * second, "a"});
+  }
+  scene.finish();
+  const ServingTranscript read = serving_in(file);
+  EXPECT_EQ(read.lines.size(), requests);
+  EXPECT_EQ(read.track_count, 3);
+  EXPECT_EQ(read.others, 0);
+  EXPECT_EQ(read.status.losses, Losses{});
+}
+
 TEST_F(ServingFile, ACutSourceEndsWithItsLastStep) {
   step(1, {}, Scene::origin, Scene::origin + 70);
   writer.checkpoint({});
