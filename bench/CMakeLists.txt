@@ -4,6 +4,9 @@ target_link_libraries(nvtx_ranges PRIVATE channel nvidia_headers ${CMAKE_DL_LIBS
 add_executable(collector_rate collector_rate.cpp)
 target_link_libraries(collector_rate PRIVATE collector)
 
+add_executable(serving_rate serving_rate.cpp)
+target_link_libraries(serving_rate PRIVATE collector)
+
 add_executable(energy_fit energy_fit.cpp)
 target_include_directories(energy_fit PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(energy_fit PRIVATE analysis)

@@ -63,6 +63,21 @@ def collector(build: Build) -> None:
     show("bytes a kernel on disk", f"{size}", "32", size <= 32)
 
 
+def serving_collector(build: Build) -> None:
+    print("The collector under `run`, on one core, with 10 million requests of one token")
+    for what, steps_per_poll in (("keeping up", "10"), ("falling behind", "400")):
+        result = json_from([build.program("serving_rate"), steps_per_poll])
+        counted = f"{result['billed']:,} billed, {result['dropped']:,} records dropped"
+        show(what, counted, "exact totals", result["billed"] == result["sent"])
+        half, last = (result[key] / 1e6 for key in ("halfway_bytes", "last_bytes"))
+        show(
+            "  memory", f"{half:.0f} MB halfway, {last:.0f} MB at last", "flat", last < 1.05 * half
+        )
+        if result["dropped"] == 0:
+            show("  requests a second", f"{result['sent'] / result['collector_ns'] * 1e9:,.0f}")
+            show("  a step of 256 into the channel", f"{result['step_ns']} ns")
+
+
 def cuda(build: Build) -> None:
     has_gpu = subprocess.run([build.program("cuda_launch"), "illegal"], capture_output=True)
     fakes = build.folder / "tests/fake_cuda"
@@ -87,6 +102,7 @@ def main() -> None:
         "requests": serving.millions,
         "cuda": cuda,
         "collector": collector,
+        "serving-collector": serving_collector,
         "reading": reading.measure,
         "serving-files": serving_files.measure,
         "energy": joules.fit,

@@ -7,7 +7,7 @@ from support.perfetto_proto import packets
 from support.serving_files import START_NS, ServingFile
 from support.wattline import losses, report, wattline
 
-PHASES = f"""select track.name, slice.name, ts - {START_NS}, dur from slice
+PHASES = f"""select track.name as track, slice.name, ts - {START_NS}, dur from slice
     join track on track.id = track_id where category = 'request' and depth = 1
     and slice.name != 'in step' order by track.name, ts"""
 LINKS = """select track.name, group_concat(extract_arg(step.arg_set_id, 'debug.number'))
@@ -113,7 +113,7 @@ def test_merged_servers_keep_their_requests_and_links_apart(perfetto_sql):
 def test_the_drawing_adds_nothing_to_a_report():
     stored = small_server()
     before, after = report(stored), report(drawn(stored))
-    assert after["ranges"] == []
+    assert after["spans"] == []
     assert losses(after) == losses(before)
     assert (after["bill"], after["requests"]) == (before["bill"], before["requests"])
 

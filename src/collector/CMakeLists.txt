@@ -1,8 +1,8 @@
 wattline_layer(collector
   SOURCES account_tracks.cpp collector.cpp device_feed.cpp injection.cpp lane.cpp
-          memory_ledger.cpp output_path.cpp process_feed.cpp process_tracks.cpp recording.cpp
-          recording_file.cpp requests.cpp sensor_feed.cpp sensor_tracks.cpp serving_feed.cpp
-          settings.cpp side_lanes.cpp tap.cpp thread_feed.cpp totals_feed.cpp
+          live_joules.cpp memory_ledger.cpp output_path.cpp process_feed.cpp process_tracks.cpp
+          recording.cpp recording_file.cpp requests.cpp sensor_feed.cpp sensor_tracks.cpp
+          serving_feed.cpp settings.cpp side_lanes.cpp tap.cpp thread_feed.cpp totals_feed.cpp
   USES channel sensors analysis format_perfetto
   PRIVATE health
   TESTS collector_test.cpp sensor_tracks_test.cpp serving_feed_test.cpp

@@ -34,13 +34,13 @@ Collector::Collector(channel::Session& session, const channel::View& own_channel
                      sensors::Settings sensors)
     : session_(session), next_checkpoint_(now() + checkpoint_interval) {
   read_sensors_with(std::move(sensors));
-  channels_.try_emplace("", own_channel);
+  channels_.try_emplace("", own_channel).first->second.bill_in(live_);
 }
 
 void Collector::read_sensors_with(std::optional<sensors::Settings> settings) {
   if (!settings) return;
   settings->now = [clock = session_.settings().clock] { return clock.now(); };
-  sensors_.emplace(std::move(*settings));
+  sensors_.emplace(std::move(*settings), live_);
 }
 
 std::vector<Recording*> Collector::recordings() {
@@ -74,6 +74,7 @@ std::size_t Collector::poll() {
   }
   follow_levels();
   if (sensors_) sensors_->drain(recordings());
+  answer_engines();
   if (now() >= next_checkpoint_) checkpoint();
   cpu_ns_ += thread_cpu_time() - cpu_before;
   return records;
@@ -95,6 +96,7 @@ void Collector::attach_new_channels() {
     if (channels_.contains(path)) continue;
     try {
       Tap& tap = channels_.try_emplace(path, path).first->second;
+      tap.bill_in(live_);
       tap.reader().set_level(session_.settings().level);
       if (run_) tap.join(*run_, false);
       // An outer Recorder began before those of its forks.
@@ -154,6 +156,7 @@ Collector::Channels::iterator Collector::let_go(Channels::iterator channel) {
          "on is not in this recording."});
   }
   unlink(path.c_str());
+  live_.remove(tap.reader().engines());  // First, since its next collector answers there too.
   tap.reader().leave();
   return channels_.erase(channel);
 }
@@ -202,6 +205,8 @@ void Collector::close() {
               "Some processes outlived the command. What they did afterwards is not recorded."});
   }
   if (sensors_) sensors_->stop(recordings());
+  for (auto& [path, tap] : channels_) tap.drain();
+  answer_engines();
   for (auto& [path, tap] : channels_) {
     const auto own = std::ranges::find(asked_, &tap, &Asked::owner);
     if (own != asked_.end()) own->recording.status().truncated = true;

@@ -67,6 +67,7 @@ class Collector {
   void leave_recordings(Tap& tap, const Note& if_unstopped);
   Channels::iterator let_go(Channels::iterator channel);
   void follow_levels();
+  void answer_engines() { live_.answer(now(), sensors_ && sensors_->is_running()); }
   void checkpoint();
   SourceStatus status(Nanos cpu_before_ns = 0);
 
@@ -79,6 +80,7 @@ class Collector {
   channel::Session& session_;
   std::optional<Recording> run_;
   std::list<Asked> asked_;
+  LiveJoules live_;
   std::optional<SensorFeed> sensors_;
   Channels channels_;
   Nanos cpu_ns_ = 0;

@@ -40,6 +40,8 @@ bool Collector::serve_requests(Tap& tap) {
       attach_new_channels();
       error_code = end_recording(own, true);
     }
+    // Its Recorder returns with the engines' figures in place.
+    answer_engines();
     tap.reader().answer(request.number, error_code);
   }
   return true;

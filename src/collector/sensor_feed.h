@@ -3,21 +3,24 @@
 #include <optional>
 #include <span>
 
+#include "collector/live_joules.h"
 #include "collector/recording.h"
 #include "sensors/sampler.h"
 
 namespace wattline::collector {
 
-// Polls the machine's sensors once for all of a collector's recordings. Until it is started, it
-// loads and reads nothing.
+// Polls the machine's sensors once for all of a collector's recordings and engines. Until it is
+// started, it loads and reads nothing.
 class SensorFeed {
  public:
   using Recordings = std::span<Recording* const>;
 
-  explicit SensorFeed(sensors::Settings settings) : settings_(std::move(settings)) {}
+  SensorFeed(sensors::Settings settings, LiveJoules& live)
+      : settings_(std::move(settings)), live_(live) {}
 
   // Does nothing if it is running.
   void start();
+  [[nodiscard]] bool is_running() const { return sampler_.has_value(); }
   // Takes a fresh reading, for the edge of a recording. It waits for a driver to start only if that
   // is the one recording, since the channels are not drained meanwhile.
   void read_now(Recordings recordings);
@@ -34,6 +37,7 @@ class SensorFeed {
 
  private:
   sensors::Settings settings_;
+  LiveJoules& live_;
   std::optional<sensors::Sampler> sampler_;
   SourceStatus own_;  // Only its notes.
   Nanos stopped_cpu_ns_ = 0;

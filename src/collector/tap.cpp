@@ -13,6 +13,10 @@ Tap::Tap(const std::string& path)
     : segment_(channel::Segment::open(path)),
       reader_(segment_->base(), [this] { return segment_->reserved_bytes(); }) {}
 
+Tap::~Tap() {
+  if (live_) live_->remove(reader_.engines());
+}
+
 channel::Receiver Tap::fan_out() {
   return {std::bind_front(&Tap::declare, this),
           [this](std::size_t ring, auto records) {
@@ -25,6 +29,7 @@ channel::Receiver Tap::fan_out() {
             for (const Member& each : members_) {
               each.feed->receiver().serving(engine, position, record);
             }
+            if (live_) live_->add(reader_.engines(), engine, record);
           }};
 }
 
@@ -50,6 +55,12 @@ bool Tap::leave(Recording& recording, Nanos now, bool was_flushed) {
   recording.remove(*member->feed, now, was_flushed);
   members_.erase(member);
   return true;
+}
+
+std::size_t Tap::drain() {
+  const std::size_t records = reader_.drain(receiver_);
+  if (live_) live_->follow(reader_.engines());
+  return records;
 }
 
 void Tap::drain_with_totals(Nanos now) {

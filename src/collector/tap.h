@@ -5,6 +5,7 @@
 
 #include "channel/messages.h"
 #include "channel/segment.h"
+#include "collector/live_joules.h"
 #include "collector/recording.h"
 
 namespace wattline::collector {
@@ -17,13 +18,16 @@ class Tap {
   explicit Tap(channel::View view) : reader_(std::move(view)) {}  // Of the process that we are in.
   Tap(const Tap&) = delete;
   Tap& operator=(const Tap&) = delete;
+  ~Tap();
 
+  // Its engines are billed there for as long as it lives.
+  void bill_in(LiveJoules& live) { live_ = &live; }
   void join(Recording& recording, bool joins_late);
   // Does nothing unless it has joined that one, and then returns true.
   bool leave(Recording& recording, Nanos now, bool was_flushed = false);
 
   // Returns the number of records.
-  std::size_t drain() { return reader_.drain(receiver_); }
+  std::size_t drain();
   // Also passes on the exact totals that have changed.
   void drain_with_totals(Nanos now);
   // What its Recorder has asked for since the last call.
@@ -46,6 +50,7 @@ class Tap {
   std::unique_ptr<channel::Segment> segment_;
   channel::Reader reader_;
   std::vector<Member> members_;
+  LiveJoules* live_ = nullptr;
   std::vector<channel::Request> requests_;
   channel::Receiver receiver_ = fan_out();
 };
