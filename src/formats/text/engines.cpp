@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "formats/text/instruments.h"
 #include "formats/text/units.h"
 #include "model/engine_metrics.h"
@@ -29,7 +31,8 @@ std::string describe_costs(const TokenCosts& costs) {
 std::string describe_engines(const Summary& summary, const Tables& tables, std::size_t most_rows) {
   std::string out;
   for (const EngineSummary& engine : first_of(summary.engines, most_rows)) {
-    std::string name = engine.model + " " + dimension_labels(engine.dimensions);
+    std::string name = engine.model;
+    if (!engine.dimensions.empty()) name += " " + dimension_labels(engine.dimensions);
     if (summary.sources.size() > 1) name += " (trace " + std::to_string(engine.source) + ")";
     out += paragraph(name, "  ") + paragraph(describe_steps(engine), "    ");
     if (engine.costs) out += paragraph(describe_costs(*engine.costs), "    ");
@@ -76,6 +79,11 @@ std::string instruments_of(const EngineMetrics& engine) {
     if (key.kind == InstrumentKind::histogram) {
       Cells cells = histogram_cells(key, totals);
       cells.front() = name;
+      if (metric == ServingMetric::batch_size && totals.measured.buckets.count() > 0) {
+        // A bucket's middle is no whole number.
+        cells[2] = figure(std::round(totals.measured.quantile(500)));
+        cells[3] = figure(std::round(totals.measured.quantile(990)));
+      }
       grid.add(std::move(cells));
       has_times = true;
     } else {
