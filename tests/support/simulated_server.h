@@ -293,7 +293,9 @@ class SimulatedServer {
         gpus[at].watts.push_back(draw_of(at) * watts / static_cast<double>(running));
       }
       for (std::size_t at = 0; at < all.size(); ++at) {
-        if (all[at].left == 0 || (all[at].left -= (next - now) / running) > 0) continue;
+        if (all[at].left == 0) continue;
+        all[at].left -= (next - now) / running;
+        if (all[at].left > 0) continue;
         engines[at].end_step(next);
         all[at].free_at = next + engines[at].host_gap();
       }

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "support/served.h"
 #include "support/simulated_server.h"
 
 namespace wattline {
@@ -88,6 +89,48 @@ TEST(RequestEnergy, StatesNoCostsWhereStepsAreAllAlike) {
   const Summary summary = server.report();
   EXPECT_FALSE(summary.engines[0].costs);
   EXPECT_LT(server.error_of(server.joules_in(summary)), 0.05);
+}
+
+// The load of bench/serving_workload.py: a step runs a pass for prompts, for decoding, or for each.
+TEST(RequestEnergy, PrefillAndDecodeCostInAMixWhatTheyDoAlone) {
+  for (std::uint64_t seed = 0; seed < 3; ++seed) {
+    SimulatedGpu gpu(seed, 0);
+    gpu.watts = {550, 160};
+    Served served;
+    const auto reader = served.engine.begin("reader", 0, 0, "prefill");
+    std::vector<ScriptedEngine::Part> writers;
+    while (writers.size() < 64) writers.push_back({served.engine.begin("writer", 0, 0, "decode")});
+    gpu.rest(4 * second);
+    while (gpu.now < 34 * second) {
+      const auto weight = [&] { return std::pow(gpu.between(0, 1), 4); };
+      const double prefill = weight();
+      const double both = prefill + weight();
+      const double all = both + weight();
+      for (double left = gpu.between(10, 100); left > 0; --left) {
+        const Nanos start = gpu.now;
+        const double pick = gpu.between(0, all);
+        std::vector<ScriptedEngine::Part> parts;
+        if (pick >= prefill) {
+          parts = writers;
+          gpu.run(1, gpu.time_between(5 * millisecond, 7 * millisecond));
+        }
+        if (pick < both) {
+          parts.push_back({reader, 2'048});
+          gpu.run(0, gpu.time_between(10 * millisecond, 12 * millisecond));
+        }
+        served.engine.step(start, gpu.now, parts);
+        gpu.rest(20 * microsecond);
+      }
+    }
+    gpu.rest(4 * second);
+    Scene& scene = served.scene;
+    const TrackId meter = scene.add_sensor(scene.add_sensors("GPU-a"), SensorUse::energy);
+    for (const auto& [time, joules] : gpu.poll({})) scene.sink.add(Sample{meter, time, joules});
+    served.finish(gpu.now);
+    const std::vector<double> alone_j = gpu.true_joules();
+    EXPECT_NEAR(served.row("prefill").energy.value().joules / alone_j[0], 1, 0.1) << seed;
+    EXPECT_NEAR(served.row("decode").energy.value().joules / alone_j[1], 1, 0.1) << seed;
+  }
 }
 
 TEST(RequestEnergy, CachedTokensAreFree) {

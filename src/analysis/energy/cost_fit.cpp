@@ -45,15 +45,15 @@ Belief regress_in(const std::vector<double>& units, Matrix x, std::vector<double
 
 CostFit fit_costs(const Matrix& x, const std::vector<double>& y, const Belief& prior,
                   std::span<const std::size_t> doubtful, double scale) {
-  std::vector<double> units;
-  for (std::size_t at = 0; at < prior.mean.size(); ++at) {
-    units.push_back(std::sqrt(std::max(prior.covariance(at, at), 0.0)));
+  std::vector<double> units(prior.mean.size());
+  for (std::size_t at = 0; at < units.size(); ++at) {
+    units[at] = std::sqrt(std::max(prior.covariance(at, at), 0.0));
   }
   std::vector<double> weights(y.size(), 1);
   const Belief first = regress_in(units, x, y, weights, prior, scale);
-  std::vector<double> errors;
+  std::vector<double> errors(y.size());
   for (std::size_t row = 0; row < y.size(); ++row) {
-    errors.push_back(std::abs(y[row] - predicted(x, row, first.mean)));
+    errors[row] = std::abs(y[row] - predicted(x, row, first.mean));
   }
   const double limit = std::max(far_off * median(errors), scale / 20);
   for (std::size_t row = 0; row < y.size(); ++row) {

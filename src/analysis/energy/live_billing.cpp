@@ -61,7 +61,8 @@ struct LiveBilling::State {
       if (name != "CPU" && !devices.contains(own)) return {};
     }
     const auto is_gpu = [](auto&, auto& it) { return !it.is_processor && it.polls > 0; };
-    if (engine.devices.empty() && !choose([](auto&, auto& it) { return it.is_held == true; }) &&
+    if (engine.devices.empty() &&
+        !choose([](auto&, auto& it) { return it.is_held.value_or(false); }) &&
         !choose([&](auto& id, auto& it) { return is_gpu(id, it) && !it.is_held; }) &&
         !choose([](auto&, auto& it) { return it.is_processor && it.polls > 0; })) {
       choose(is_gpu);
