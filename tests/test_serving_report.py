@@ -2,12 +2,14 @@
 
 import csv
 import io
+import sys
 from pathlib import Path
 
 import pytest
 from support.python import record_python
-from support.wattline import SMALL_TRACE, losses, report, wattline
+from support.wattline import ROOT, SMALL_TRACE, losses, notes, record, report, wattline
 
+KEPT = ROOT / "tests/recordings/format-1-serving.pftrace"
 MS = 1_000_000
 # "long" prefills for 400 ms while "short" waits between two of its tokens, and "late" queues.
 SCENE = """
@@ -182,3 +184,28 @@ def test_a_batchs_size_is_a_whole_number():
                 step.batch(requests[:size], decode=1)
     """)
     assert "batch size 5 7 20 20" in text(recording.path)
+
+
+@pytest.mark.parametrize("kept", [pytest.param(True, marks=pytest.mark.sanitized), False])
+def test_every_record_of_an_engine_reaches_the_report(kept):
+    program = ROOT / "tests/programs/every_request.py"
+    path = KEPT if kept else record(sys.executable, program, options=["--level", "basic"]).path
+    result = report(path, "--by", "tenant,replica")
+    keys = ["completed", "cancelled", "failed", "unfinished", "preemptions"]
+    keys += [f"{kind}_tokens" for kind in "prompt cached prefill redone output rejected".split()]
+    assert [[*row["dimensions"].values(), *map(row.get, keys)] for row in result["bill"]] == [
+        ["globex", 2, 0, 1, 0, 0, 1, 1000, 200, 1801, 1001, 3, 0],
+        ["acme", 2, 1, 0, 1, 1, 0, 28, 0, 16, 0, 4, 2],
+    ]
+    assert sum(row["gpu_ns"] for row in result["bill"]) == 128 * MS
+    *ended, forgotten = result["requests"]
+    keys = ["id", "steps", "ttft_ns", "e2e_ns", "cause", "stalled_behind"]
+    assert [[*map(each.get, keys)] for each in ended] == [
+        ["chat", 2, 10 * MS, 70 * MS, "stall", "löng"],
+        ["löng", 3, 50 * MS, 170 * MS, "preemption", None],
+        ["refused", 0, None, 1 * MS, "queueing", None],
+    ]
+    assert (forgotten["id"], forgotten["outcome"]) == ("forgotten", "unfinished")
+    assert result["serving"]["speculation"][0]["acceptance_by_depth"] == [1, 1, 0, 0]
+    assert losses(result) == {"unfinished_requests": 1}
+    assert notes(result) == []

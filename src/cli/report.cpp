@@ -52,7 +52,8 @@ void warn(const Summary& summary, const ReportOptions& options, bool to_file) {
   if (options.format == "text" && !to_file) return;
   for (const SourceSummary& source : summary.sources) {
     if (source.status.truncated) {
-      say(source.path + " is truncated: the figures cover only what it holds");
+      say(source.path +
+          " is truncated or still being recorded: the figures cover only what it holds");
     }
   }
   const bool is_csv = options.format == "csv";

@@ -95,7 +95,9 @@ std::string Recording::why_no_work() const {
 
 void Recording::finish(const SourceStatus& collectors) {
   ledger_.release_until(end_of_time);
-  if (!saw_work_) {
+  // A server's steps are all that level basic is meant to show of its work.
+  const bool has_all_it_should = outputs_.accounts > 0 && outputs_.status.level == Level::basic;
+  if (!saw_work_ && !has_all_it_should) {
     outputs_.status.add_note({"no_gpu_work", "No GPU work was seen: " + why_no_work() + "."});
   }
   const SourceStatus last = status_with(collectors);

@@ -28,7 +28,8 @@ void add_caveats(const Summary& summary, Findings& found) {
   };
   for (const SourceSummary& source : summary.sources) {
     if (source.status.truncated) {
-      add(fit(source.path, name_columns) + " is truncated: the figures cover only what it holds.");
+      add(fit(source.path, name_columns) +
+          " is truncated or still being recorded: the figures cover only what it holds.");
     }
     for (const Note& note : source.status.notes) add(note.text);
   }

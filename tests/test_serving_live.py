@@ -1,0 +1,77 @@
+"""What the collector tells a running server of its joules, and what `report` tells of that server."""
+
+import json
+
+import pytest
+from support import nvml
+from support.hosts import either, hosts, under_run
+from support.wattline import COMMAND, fake_cuda, report
+
+SERVER = """
+import json, subprocess
+FOR_EVER = 10**6
+engine = w.serving.Engine("m")
+
+def serve(id, steps=1, step_seconds=0):
+    request = engine.request(id, 10, tenant="a")
+    for number in range(steps):
+        with engine.step() as step:
+            step.batch([request], prefill=0 if number else 10, decode=1)
+            time.sleep(step_seconds)
+    request.finish()
+    return request
+"""
+
+
+@hosts
+def test_without_a_meter_nobody_waits_for_joules(host):
+    source = """
+        with w.Recorder("own.pftrace"):
+            request = serve("a")
+            print(request.energy(wait=FOR_EVER), engine.energy())
+        print(request.energy(wait=FOR_EVER), engine.energy())
+    """
+    assert either(source, host, preamble=SERVER).split() == ["None"] * 4
+
+
+def test_a_recorder_returns_with_its_requests_joules_in_place():
+    source = """
+        from support import nvml
+        with w.Recorder("own.pftrace"):
+            time.sleep(1.2)
+            start = time.monotonic()
+            nvml.draw(260)
+            request = serve("a", 25, 0.04)
+            nvml.draw(60)
+            true_j = 200 * (time.monotonic() - start)
+            time.sleep(0.3)
+        energy, total = request.energy(), engine.energy(price_per_kwh=0.36)
+        print(json.dumps([true_j, energy.joules, energy.is_estimate, total.joules,
+                          total.output_tokens, total.cost_per_million_tokens]))
+    """
+    env = nvml.install(nvml.gpu(meter=nvml.Meter(idle_watts=60)), env=fake_cuda())
+    printed = either(source, "alone", preamble=SERVER, env=env)
+    true_j, request_j, is_estimate, engine_j, tokens, cost = json.loads(printed)
+    assert request_j == pytest.approx(true_j, rel=0.4)
+    assert (is_estimate, tokens) == (False, 25)
+    assert engine_j == pytest.approx(request_j)
+    assert cost == pytest.approx(engine_j / 25 / 10)
+    assert report("own.pftrace")["bill"][0]["energy_j"] == pytest.approx(true_j, rel=0.4)
+
+
+def test_a_running_servers_recording_gives_its_bill_so_far():
+    source = f"""
+        serve("done", 3)
+        waiting = engine.request("waiting", 5, tenant="a")
+        command = ["{COMMAND}", "report", "run.pftrace"]
+        def counted():
+            done = subprocess.run([*command, "--format", "json"], capture_output=True)
+            return done.returncode == 0 and [row["requests"] for row in json.loads(done.stdout)["bill"]]
+        while counted() != [2]:
+            time.sleep(0.1)
+        subprocess.run(command)
+        waiting.finish()
+    """
+    shown = " ".join(under_run(source, preamble=SERVER).stdout.split())
+    assert "all requests 2 15 0 3" in shown
+    assert "is truncated or still being recorded" in shown
