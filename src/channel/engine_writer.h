@@ -35,11 +35,10 @@ class EngineWriter {
   }
   [[gnu::always_inline]] void count(TrackId account, const TokenCounts& more) {
     AccountCell& totals = cell(account);
-#pragma GCC unroll 8
-    for (std::size_t field = 0; field < token_count_fields.size(); ++field) {
-      const std::uint64_t amount = more.*token_count_fields[field];
-      if (amount != 0) increase(totals.tokens[field], amount);
-    }
+    // Unrolled, so that the fields that a caller leaves at 0 cost nothing.
+    [&]<std::size_t... field>(std::index_sequence<field...>) __attribute__((always_inline)) {
+      (increase_by<token_count_fields[field]>(totals.tokens[field], more), ...);
+    }(std::make_index_sequence<token_count_fields.size()>());
   }
   [[nodiscard]] AccountCounts counts(TrackId account) const { return cell(account).load(); }
 
@@ -56,6 +55,11 @@ class EngineWriter {
     // Relaxed: this is its one writer. Release: pairs with `AccountCell::load`, which so sees no
     // end without its beginning.
     total.store(total.load(std::memory_order_relaxed) + amount, std::memory_order_release);
+  }
+
+  template <std::uint64_t TokenCounts::* field>
+  static void increase_by(std::atomic<std::uint64_t>& total, const TokenCounts& more) {
+    if (more.*field != 0) increase(total, more.*field);
   }
 
   [[nodiscard]] AccountCell& cell(TrackId account) const {

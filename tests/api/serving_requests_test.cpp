@@ -1,3 +1,5 @@
+#include <random>
+
 #include "serving.h"
 
 namespace {
@@ -224,6 +226,69 @@ TEST_F(Steps, ShareAGapAmongTheTokensThatEndIt) {
   EXPECT_EQ(measured(Measure::time_between_tokens), (Numbers{4, 4'000}));
   EXPECT_EQ(engine.distribution(Measure::time_between_tokens).max, 1'000);
   EXPECT_EQ(of(request).rejected_tokens, 2U + 3U);
+}
+
+TEST_F(Steps, CountEachVerificationOfOneRequest) {
+  auto request = arrive("a", 0);
+  engine.step().decode(request);
+  engine.step().batch({serving::verify(request, 2, 1), serving::verify(request, 300, 256)});
+  request.finish();
+  const auto read = engine.speculation();
+  EXPECT_EQ((Numbers{read.verify_steps[2][1], read.verify_steps[32][32]}), (Numbers{1, 1}));
+  EXPECT_EQ(of(request).rejected_tokens, 1U + 44U);
+}
+
+TEST_F(Steps, OfARandomSchedulerAgreeWithItsOwnBooks) {
+  struct Job {
+    serving::Request request;
+    std::uint32_t prompt_left = 0;
+    std::uint64_t output = 0;
+    std::uint64_t rejected = 0;
+    std::int64_t first_ns = 0;
+    std::int64_t last_ns = 0;
+  };
+  std::minstd_rand random(5);
+  const auto below = [&](std::uint32_t most) {
+    return static_cast<std::uint32_t>(random() % most);
+  };
+  std::vector<Job> jobs(40);
+  Numbers totals{0, 0, 0};  // Output, rejected, and gaps between tokens.
+  const auto finish = [&](Job& job) {
+    job.request.finish();
+    const auto it = of(job.request);
+    EXPECT_EQ((Numbers{it.output_tokens, it.rejected_tokens}), (Numbers{job.output, job.rejected}));
+    const auto gaps = static_cast<std::int64_t>(std::max<std::uint64_t>(job.output, 1) - 1);
+    EXPECT_EQ(it.tpot_ns.value_or(-1), gaps == 0 ? -1 : (job.last_ns - job.first_ns) / gaps);
+    totals = {totals[0] + job.output, totals[1] + job.rejected, totals[2] + gaps};
+    job = {};
+  };
+  for (std::int64_t end_ns = 1'000; end_ns < 300'000; end_ns += 1'000) {
+    std::vector<serving::Part> parts;
+    for (Job& job : jobs) {
+      if (job.request && below(20) == 0) finish(job);
+      if (!job.request) job = {arrive("", 30), 30};
+      if (below(10) == 0) continue;
+      const std::uint32_t chunk = std::min(job.prompt_left, 1 + below(20));
+      if (chunk != 0) parts.push_back(serving::prefill(job.request, chunk));
+      job.prompt_left -= chunk;
+      if (job.prompt_left != 0) continue;
+      const std::uint32_t drafts = below(2) * below(12);
+      const std::uint32_t accepted = below(drafts + 1);
+      parts.push_back(serving::verify(job.request, drafts, accepted));
+      if (job.output == 0) job.first_ns = end_ns;
+      job.last_ns = end_ns;
+      job.output += accepted + 1;
+      job.rejected += drafts - accepted;
+    }
+    std::shuffle(parts.begin(), parts.end(), random);
+    run(end_ns - 900, end_ns, parts);
+  }
+  for (Job& job : jobs) finish(job);
+  const auto it = engine.metrics();
+  EXPECT_EQ(
+      (Numbers{it.output_tokens, it.rejected_tokens, measured(Measure::time_between_tokens)[0]}),
+      totals);
+  EXPECT_EQ(states(), (Numbers{0, 0, 0, 0}));
 }
 
 TEST_F(Steps, MayOverlapAndTakeTheirPartsInAnyOrder) {

@@ -17,6 +17,12 @@ struct GivenParts {
   const wattline_step_part* first;
   std::size_t count;
   std::size_t stride;
+
+  void check() const;  // Throws an Error.
+  const wattline_step_part& operator[](std::size_t at) const {
+    return *reinterpret_cast<const wattline_step_part*>(reinterpret_cast<const char*>(first) +
+                                                        at * stride);
+  }
 };
 
 // An engine's requests and steps in one process. All that changes needs `mutex`.
@@ -37,9 +43,9 @@ class Engine {
   void finish(Request& request, Outcome outcome, Nanos time);
 
   wattline_engine_step begin_step();
-  void add_to_step(wattline_engine_step step, GivenParts parts);
+  void add_to_step(wattline_engine_step step, const GivenParts& parts);
   void end_step(wattline_engine_step step);
-  void record_step(GivenParts parts, Nanos start, Nanos end);
+  void record_step(const GivenParts& parts, Nanos start, Nanos end);
 
   [[nodiscard]] const RequestTable& requests() const { return requests_; }
   [[nodiscard]] const Accounts& accounts() const { return accounts_; }
@@ -53,17 +59,29 @@ class Engine {
   EngineInstruments instruments;
 
  private:
+  struct Verified {
+    std::uint8_t drafts;
+    std::uint8_t accepted;
+
+    void pass_to(EngineInstruments& to, std::uint64_t times) const {
+      to.verify(drafts, accepted, times);
+    }
+    bool operator==(const Verified&) const = default;
+  };
   // What a step keeps beside each of its record's parts.
   struct Member {
     Request* request;  // Its slot, which another may have taken since.
-    std::uint32_t rejected_drafts;
-    bool is_late;  // The request had finished when it was added.
+    std::uint32_t rejected_drafts = 0;
+    Verified verified{};   // Its last, which the step's end counts with all that are equal.
+    bool is_late = false;  // The request had finished when it was added.
+    bool unused = false;   // GCC copies 15 bytes by loads that overlap, and stall.
   };
   struct Step {
     std::uint64_t handle = 0;  // 0 unless it is open.
     std::uint64_t serial = 0;  // Counts beginnings, where a record's number counts ends.
     Nanos start = 0;
     wattline_span span{};
+    std::size_t size = 0;  // So many of the next two are in use.
     std::vector<StepPart> parts;
     std::vector<Member> members;
     std::vector<Request*> waiting;  // With a record that must follow the step's.
@@ -82,12 +100,18 @@ class Engine {
   std::uint32_t vacant_step();
   Step& open_step(wattline_engine_step step);  // Throws an Error if it is stale.
   void take_serial(Step& step);
-  void add(Step& step, GivenParts parts);
-  void advance(Request& request, const Step& step, const wattline_step_part& given, StepPart& part);
   void close(Step& step, Nanos start, Nanos end);
-  void time_first_work(Request& request, Nanos start, Nanos end, std::uint32_t output_tokens);
   void write(const Step& step, Nanos start, Nanos end);
   void release(Step& step);
+
+  class Counting;
+  void add(Step& step, const GivenParts& parts);
+  std::size_t add_decoding(Step& step, const GivenParts& parts, std::size_t at);
+  [[gnu::noinline]] void add_any(Step& step, const wattline_step_part& given);
+  static void add_drafts(Member& member, const wattline_step_part& given);
+  void advance(Request& request, const Step& step, const wattline_step_part& given, StepPart& part);
+  void count_parts(Step& step, Nanos start, Nanos end);
+  void time_first_work(Request& request, Nanos start, Nanos end, std::uint32_t output_tokens);
 
   RequestTable requests_;
   Accounts accounts_;
