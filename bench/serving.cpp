@@ -1,7 +1,8 @@
 // The cost of telling wattline of an inference server's work or, with the argument "millions", its
 // memory over ten million requests.
-#include <sys/resource.h>
+#include <unistd.h>
 
+#include <fstream>
 #include <thread>
 #include <wattline/serving.hpp>
 
@@ -63,6 +64,12 @@ void calls() {
     const Step step = plain.engine.step();
     for (const Request& request : plain.requests) step.decode(request);
   };
+  // As after a model's pass, which leaves nothing of wattline's in the core's own caches.
+  std::vector<char> others(8 << 20);
+  const auto cold = [&] {
+    for (std::size_t at = 0; at < others.size(); at += 64) ++others[at];
+    return nanoseconds_of(whole(plain));
+  };
   const auto request = [&] {
     plain.engine.request("cmpl-7f3a9c2e41d84b6f9a05c1de83b27f64", 500, "tenant-1").finish();
   };
@@ -70,15 +77,25 @@ void calls() {
                  {"recorded", steps_ns(recorded)},
                  {"tenants", steps_ns(whole(tenants))},
                  {"drafts", steps_ns(whole(drafts))},
+                 {"cold", cold},
                  {"one_by_one", steps_ns(one_by_one)},
                  {"request", [&] { return each_in_burst_ns(500, request); }}},
                 41);
 }
 
-long peak_kib() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss;
+long peak_kib(pid_t process) {
+  std::ifstream status("/proc/" + std::to_string(process) + "/status");
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  long kib = -1;
+  status >> kib;
+  return kib;
+}
+
+// The program's and the collector's, as JSON.
+std::string peaks_kib() {
+  return "[" + std::to_string(peak_kib(getpid())) + ", " + std::to_string(peak_kib(getppid())) +
+         "]";
 }
 
 // Each has a prompt of 100 tokens and 3 of output.
@@ -89,7 +106,7 @@ void millions() {
   const auto names = tenant_names(10);
   std::vector<Request> requests(together);
   std::vector<Part> parts(together);
-  long early_kib = 0;
+  std::string early_kib;
   for (int first = 0; first < total; first += together) {
     for (int at = 0; at < together; ++at) {
       requests[at] = engine.request(std::to_string(first + at), 100, names[at % names.size()]);
@@ -100,13 +117,14 @@ void millions() {
     engine.step().batch(parts);
     engine.step().batch(parts);
     for (Request& request : requests) request.finish();
-    if (first == total / 10) early_kib = peak_kib();
+    if (first == total / 2) early_kib = peaks_kib();
   }
   const EngineMetrics counted = engine.metrics();
   std::printf(
-      R"({"early_kib": %ld, "late_kib": %ld, "requests": %lu, "prompt_tokens": %lu, "output_tokens": %lu})"
+      R"({"early_kib": %s, "late_kib": %s, "requests": %lu, "prompt_tokens": %lu, "output_tokens": %lu})"
       "\n",
-      early_kib, peak_kib(), counted.completed, counted.prompt_tokens, counted.output_tokens);
+      early_kib.c_str(), peaks_kib().c_str(), counted.completed, counted.prompt_tokens,
+      counted.output_tokens);
 }
 
 }  // namespace

@@ -13,18 +13,22 @@ def calls(build: Build) -> None:
         "drafts": "each with 4 drafts",
     }.items():
         show(what, f"{times[key] / 1000:.2f} µs", "5 µs", times[key] < 5000)
+    show("with cold caches", f"{times['cold'] / 1000:.2f} µs")
     show("with a call for each request", f"{times['one_by_one'] / 1000:.2f} µs")
     show("a request's beginning and finish", f"{times['request']:.0f} ns")
     dropped = report["losses"]["dropped_records"]
-    show("records dropped", f"{dropped}", "none", dropped == 0)
+    steps = sum(engine["steps"] for engine in report["serving"]["engines"])
+    drained = f"{steps:,} steps, {dropped} records dropped"
+    show("the collector", drained, "none dropped", steps > 0 and dropped == 0)
 
 
 def millions(build: Build) -> None:
     print("10 million requests, as fast as they can be told, under `wattline run`")
     own, report = build.record([build.program("serving_calls"), "millions"], level="basic")
-    early, late = own["early_kib"], own["late_kib"]
-    measured = f"{early:,} KiB after a million, {late:,} after all"
-    show("the program's memory", measured, "flat", late - early < 1024)
+    peaks = zip(("program", "collector"), own["early_kib"], own["late_kib"], strict=True)
+    for whose, early, late in peaks:
+        measured = f"{early:,} KiB after half of them, {late:,} after all"
+        show(f"the {whose}'s memory", measured, "flat", 0 < late < early + 1024)
     told = {"requests": 10**7, "prompt_tokens": 10**9, "output_tokens": 3 * 10**7}
     billed = {key: sum(row[key] for row in report["bill"]) for key in told}
     counted = {key: own[key] for key in told}
