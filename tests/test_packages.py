@@ -77,6 +77,12 @@ def test_vllm_finds_the_plugin(venv):
     assert ask(venv, f"[each.load().__module__ for each in {found}]") == "['wattline.vllm']"
 
 
+def test_the_launcher_of_transformers_brings_its_sitecustomize(venv):
+    python, source = venv / "bin/python", "import sitecustomize; print(sitecustomize.__file__)"
+    found = call(python, "-m", "wattline.transformers", python, "-c", source)
+    assert Path(found).is_relative_to(ask(venv, "wattline.get_prefix()"))
+
+
 def test_run_records_a_program_that_imports_wattline(venv):
     assert spans_under_run(venv / "bin/wattline", venv / "bin/python", "-c", SPANS) == {"turn": 3}
 

@@ -70,10 +70,13 @@ def test_each_row_ends_at_its_own_stopping_criterion(gpt2):
     assert field(metrics, "output_tokens") == [3, 1, 2]
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"prompt_lookup_num_tokens": 2}], ids=["plain", "assisted"]
-)
-def test_the_first_token_comes_between_its_logits_and_the_streamers_clock(gpt2, options):
+@pytest.mark.parametrize("kind", ["alone", "padded", "lookup", "assistant"])
+def test_the_first_token_comes_between_its_logits_and_the_streamers_clock(gpt2, kind):
+    prompts = PROMPTS if kind == "padded" else PROMPTS[:1]
+    options = {
+        "lookup": {"prompt_lookup_num_tokens": 2},
+        "assistant": {"assistant_model": tiny_model()},
+    }.get(kind, {})
     scored, streamed = [], []
 
     def note_time(ids, scores):
@@ -87,15 +90,16 @@ def test_the_first_token_comes_between_its_logits_and_the_streamers_clock(gpt2, 
         def end(self):
             streamed.append(wattline.now())
 
-    inputs = gpt2.encode(PROMPTS[:1])
+    inputs = gpt2.encode(prompts)
     called = wattline.now()
-    _, (metrics,) = gpt2.generate(
-        **inputs, logits_processor=[note_time], streamer=Streamer(), **options
-    )
+    _, rows = gpt2.generate(**inputs, logits_processor=[note_time], streamer=Streamer(), **options)
     prompt, first_token, *_, ended = streamed
-    assert scored[0] - prompt <= metrics.ttft_ns <= first_token - called
-    assert scored[-1] - prompt <= metrics.e2e_ns <= ended - called
-    assert metrics.output_tokens == 3
+    last_logits = max(each for each in scored if each < first_token)
+    assert field(rows, "prompt_tokens") == gpt2.lengths(prompts)
+    for metrics in rows:
+        assert last_logits - prompt <= metrics.ttft_ns <= first_token - called
+        assert scored[-1] - prompt <= metrics.e2e_ns <= ended - called
+        assert metrics.output_tokens == 3
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,10 @@ def ours(caplog):
 
 
 def test_instrumenting_twice_counts_once_and_undoing_restores_transformers():
-    before, model = dict(vars(transformers.GenerationMixin)), tiny_model(vocabulary=32)
+    def methods():
+        return [dict(vars(each)) for each in transformers.GenerationMixin.__mro__]
+
+    before, model = methods(), tiny_model(vocabulary=32)
     signature = inspect.signature(model.generate)
     wattline.set_level("basic")
     engine = instrument(model, name="twice")
@@ -41,7 +44,7 @@ def test_instrumenting_twice_counts_once_and_undoing_restores_transformers():
     model.generate(IDS, max_new_tokens=1)
     wattline.set_level("off")
     assert engine.metrics().completed == 2
-    assert dict(vars(transformers.GenerationMixin)) == before
+    assert methods() == before
 
 
 def test_nothing_is_measured_at_level_off(tiny):
@@ -134,6 +137,13 @@ def test_a_custom_loop_is_left_out_with_one_message(tiny, caplog):
         assert tiny.generate(IDS, custom_generate=lambda model, input_ids, **_: 7) == (7, [])
     assert len(ours(caplog)) == 1
     assert len(tiny.generate(IDS)[1]) == 2
+
+
+def test_continuous_batching_is_left_out_with_one_message(tiny, caplog):
+    for _ in range(2):
+        assert tiny.model.init_continuous_batching().model is tiny.model
+    (message,) = ours(caplog)
+    assert "continuous batching" in message
 
 
 def test_a_step_stays_open_until_its_tokens_have_reached_the_host(tiny, monkeypatch):

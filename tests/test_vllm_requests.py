@@ -29,17 +29,18 @@ def test_a_request_has_its_clients_id_its_tenant_and_the_served_name(start):
 
 def test_each_of_n_answers_is_a_request_with_the_same_id(start):
     engine = start()
-    result = engine.record(lambda: engine.ask("a", 9, 5, sampling={"n": 3}))
+    result = engine.record(lambda: engine.ask("a", 9, 5, sampling={"n": 3}), reused_request_ids=2)
     assert [(row["id"], row["output_tokens"]) for row in result["requests"]] == [("a", 5)] * 3
 
 
 def test_no_id_or_tenant_loses_a_request(start):
     engine = start()
     texts = ["a\0b", "\ud800", "é" * 5000, "", "(other)", "\n\x1b[2J"]
-    tenants = [*texts, 7, 10**5000, 1.5, ["acme"], {"a": 1}]
+    tenants = [*texts, 7, True, 1.5, ["acme"], {"a": 1}]
     result = engine.record(
         lambda: [engine.ask(f"r{at}", 9, tenant=each) for at, each in enumerate(tenants)],
         lambda: [engine.ask(f"id{each}", 9, tenant="ids") for each in texts],
+        names_cut=2,
     )
     counts = {row["dimensions"].get("tenant"): row["completed"] for row in result["bill"]}
     assert sum(counts.values()) == len(tenants) + len(texts)
@@ -128,7 +129,9 @@ def test_a_fault_of_the_plugins_switches_it_off_and_the_answers_still_come(
 ):
     engine = start()
     monkeypatch.setattr("wattline._vllm_watch.Watch._record", lambda *_: {}["secret"])
-    engine.record(lambda: engine.ask("a", 9), engine.drain, lambda: engine.ask("b", 9))
+    engine.record(
+        lambda: engine.ask("a", 9), engine.drain, lambda: engine.ask("b", 9), unfinished_requests=1
+    )
     assert [each.outputs[0].text for each in engine.answers.values()] == [
         " t100 t101 t102 t103"
     ] * 2

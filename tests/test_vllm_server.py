@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from support.vllm_engine import needs_vllm, requests
-from support.wattline import COMMAND, losses, report
+from support.wattline import COMMAND, losses, record, report, script
 
 pytestmark = needs_vllm
 
@@ -60,7 +60,7 @@ def test_a_server_is_billed_by_tenant_what_it_told_its_clients(vllm_folder):
         ]
     assert "not recorded" not in Path("log").read_text()
     result = report("run.pftrace", "--by", "tenant")
-    assert losses(result) == {}
+    assert losses(result).keys() <= {"reused_request_ids"}  # Where an answer's four overlap.
     keys = ("completed", "prompt_tokens", "output_tokens")
     assert {row["dimensions"]["tenant"]: tuple(map(row.get, keys)) for row in result["bill"]} == {
         "acme": (2, 43, 12),
@@ -95,3 +95,21 @@ def test_what_an_engine_core_recorded_survives_its_killing(vllm_folder):
             int(re.search(r"EngineCore\w* pid=(\d+)", Path("log").read_text())[1]), signal.SIGKILL
         )
     assert requests(report("run.pftrace"), "output_tokens", "outcome") == {id: (5, "completed")}
+
+
+def test_a_release_that_it_does_not_know_answers_after_one_message(vllm_folder):
+    model, found = vllm_folder
+    source = f"""
+        import vllm
+        from support.vllm_engine import Engine
+
+        vllm.__version__ = "0.99.0"
+        engine = Engine({str(model)!r})
+        engine.ask("a", 9, 2)
+        engine.drain()
+        print(engine.answers["a"].outputs[0].text)
+    """
+    recording = record(*script(source), env=found | {"VLLM_ENABLE_V1_MULTIPROCESSING": "0"})
+    assert " t100 t101" in recording.stdout.splitlines()
+    assert recording.summary.count("not recorded: this is vLLM 0.99.0") == 1
+    assert recording.report["requests"] == []

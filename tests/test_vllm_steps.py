@@ -79,7 +79,8 @@ def test_drafts_are_counted_with_how_many_were_accepted(start, is_ahead):
     result = engine.record(lambda: engine.ask("a", 20, 12))
     wasted_steps = len(engine.model.batches) - 5
     assert wasted_steps == is_ahead
-    assert requests(result, "output_tokens", "rejected_tokens") == {"a": (12, 5 + 4 * wasted_steps)}
+    assert requests(result, "output_tokens", "rejected_tokens") == {"a": (12, 5)}
+    assert result["bill"][0]["rejected_tokens"] == 5 + 4 * wasted_steps
     ours = wattline.serving.Engine(name, dimensions={"replica": 0}).speculation()
     assert dict(ours.verify_steps) == {(3, 0): 1 + wasted_steps, (3, 1): 1, (3, 3): 2}
 
@@ -183,7 +184,8 @@ def test_a_crowd_is_billed_what_the_model_computed_and_the_clients_got(start, mo
             len(each.prompt_token_ids),
             each.num_cached_tokens,
             len(each.outputs[0].token_ids),
-            sources[id].num_preemptions,
+            # One that ends with an output that was under way has lost nothing by its preemption.
+            engine.model.admissions[engine.inner_ids[id]] - 1,
         )
         for id, each in done.items()
     }

@@ -35,15 +35,15 @@ class _Setup:
     dimensions: Dimensions | None
     engine: Engine
     device: Any
-    has_warned: bool = False
 
 
 # None is for a model that is left out even where all are instrumented.
 _setups: "weakref.WeakKeyDictionary[Any, _Setup | None]" = weakref.WeakKeyDictionary()
 _is_for_all = False
+_has_own_loop: "weakref.WeakSet[Any]" = weakref.WeakSet()
 _watches: set["_Watch"] = set()
 _watch: ContextVar["_Watch | None"] = ContextVar("wattline_generate", default=None)
-_patches: dict[str, tuple[Any, Any]] = {}  # The original and its wrapper.
+_patches: dict[str, tuple[type, Any, Any]] = {}  # A class, its method and the wrapper.
 _patching = threading.Lock()
 
 
@@ -73,9 +73,9 @@ def uninstrument(given: Any) -> None:
     with _patching:
         _setups[_generating_model(given)] = None
         if not (_is_for_all or any(_setups.values()) or _watches):
-            for method, (original, wrapper) in list(_patches.items()):
-                if vars(GenerationMixin)[method] is wrapper:  # Or else another has wrapped ours.
-                    setattr(GenerationMixin, method, original)
+            for method, (owner, original, wrapper) in list(_patches.items()):
+                if vars(owner)[method] is wrapper:  # Or else another has wrapped ours.
+                    setattr(owner, method, original)
                     del _patches[method]
 
 
@@ -86,14 +86,16 @@ def _set_up(model: Any, name: str | None, dimensions: Dimensions | None) -> _Set
 
 
 def _patch() -> bool:
-    if missing := [each for each in _WRAPPERS if each not in vars(GenerationMixin)]:
+    owners = {name: each for each in reversed(GenerationMixin.__mro__) for name in vars(each)}
+    if missing := [each for each in _WRAPPERS if each not in owners]:
         _log.warning("wattline: generate is not recorded: this transformers has no %s", missing[0])
         return False
     for method, wrap in _WRAPPERS.items():
         if method not in _patches:
-            original = vars(GenerationMixin)[method]
-            _patches[method] = original, wrap(original)
-            setattr(GenerationMixin, method, _patches[method][1])
+            original = vars(owners[method])[method]
+            wrapper = wrap(original)
+            _patches[method] = owners[method], original, wrapper
+            setattr(owners[method], method, wrapper)
     return True
 
 
@@ -127,11 +129,10 @@ class _Watch:
                 setup = _setups[model] = _set_up(model, None, None)
             elif setup.device != model.device:
                 setup = _setups[model] = _set_up(model, setup.name, setup.dimensions)
-            if not _is_own_loop(model, given):
+            if _is_own_loop(model, given):
+                _say_left_out(model)
+            else:
                 self._call = Call(setup.engine, block, model, given)
-            elif not setup.has_warned:
-                setup.has_warned = True
-                _log.warning("wattline: generate is not recorded where it has a custom loop")
         except Exception as error:
             self._switch_off(error)
 
@@ -164,6 +165,22 @@ def _is_own_loop(model: Any, given: dict[str, Any]) -> bool:
         or given.get("cache_implementation") == "paged"
         or type(model)._sample is not GenerationMixin._sample
     )
+
+
+def _say_left_out(model: Any) -> None:
+    if model not in _has_own_loop:
+        _has_own_loop.add(model)
+        _log.warning("wattline: continuous batching and custom loops of generate are not recorded")
+
+
+def _left_out(original: _Method) -> _Method:
+    @functools.wraps(original)
+    def method(model: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if _is_instrumented(model) and wattline.level() != "off":
+            _say_left_out(model)
+        return original(model, *arguments, **keywords)
+
+    return method
 
 
 def _watch_of(model: Any) -> _Watch | None:
@@ -325,4 +342,5 @@ _WRAPPERS: dict[str, Callable[[_Method], object]] = {
     "_has_unfinished_sequences": _wrapper(_turn),
     "_update_finished_beams": _wrapper(_search),
     "_get_candidate_generator": _wrapper(_drafter),
+    "init_continuous_batching": _left_out,
 }

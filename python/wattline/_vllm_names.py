@@ -42,7 +42,7 @@ def dimensions_of(request: Any) -> dict[str, str]:
     dimensions = {}
     if isinstance(tenant, str):
         dimensions["tenant"] = tenant
-    elif isinstance(tenant, int) and tenant.bit_length() <= 64:
+    elif type(tenant) is int and tenant.bit_length() <= 64:
         dimensions["tenant"] = str(tenant)
     elif tenant is not None:
         dimensions["tenant"] = "(invalid)"

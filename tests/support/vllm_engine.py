@@ -50,7 +50,7 @@ class Engine:
         while self.scheduler.has_requests() or core.batch_queue:
             self.step()
 
-    def record(self, *actions):
+    def record(self, *actions, **counted):
         """The report of those, and of all that is then left to do."""
         import wattline
 
@@ -59,7 +59,7 @@ class Engine:
                 action()
             self.drain()
         result = report("run.pftrace", "--by", "tenant")
-        assert losses(result) == {}
+        assert losses(result) == counted
         return result
 
 

@@ -20,6 +20,7 @@ STORED = 48  # The tokens of each prompt that the external cache has.
 @dataclass
 class Sequence:
     known: int  # Tokens that it was given, before which there is nothing to sample.
+    prompt: int
     made: int
     accepts: object = field(default_factory=lambda: itertools.cycle(ACCEPTED))
 
@@ -30,6 +31,7 @@ class MadeUpModel(Executor):
     def _init_executor(self):
         self.sequences = {}
         self.prefilled = Counter()  # Tokens, by vLLM's id.
+        self.admissions = Counter()
         self.batches = []
         self.outputs = []
         self.drafted = []
@@ -50,7 +52,7 @@ class MadeUpModel(Executor):
             "get_supported_kv_cache_layouts": lambda: ["LBHNC"],
             "determine_available_memory": lambda: 1 << 26,
         }
-        return [answers.get(method, lambda: None)()]
+        return [answers.get(method, lambda: None)() for _ in range(self.parallel_config.world_size)]
 
     def compile_or_warm_up_model(self):
         return []
@@ -76,15 +78,18 @@ class MadeUpModel(Executor):
         for name in batch.finished_req_ids:
             self.sequences.pop(name, None)
         for new in batch.scheduled_new_reqs:
-            known = len(new.prefill_token_ids)
-            self.sequences[new.req_id] = Sequence(known, known - len(new.prompt_token_ids))
+            known, prompt = len(new.prefill_token_ids), len(new.prompt_token_ids)
+            self.sequences[new.req_id] = Sequence(known, prompt, made=known - prompt)
+            self.admissions[new.req_id] += 1
             computed[new.req_id] = new.num_computed_tokens
         names = list(reversed(batch.num_scheduled_tokens))  # A worker has its own order.
         sampled = []
         for name in names:
             sequence, tokens = self.sequences[name], batch.num_scheduled_tokens[name]
             drafts = len(batch.scheduled_spec_decode_tokens.get(name, ()))
-            self.prefilled[name] += min(tokens, max(sequence.known - computed[name], 0))
+            # After a preemption, a pass over the newest token alone is a decode like any other.
+            if computed[name] < max(sequence.known - 1, sequence.prompt):
+                self.prefilled[name] += min(tokens, sequence.known - computed[name])
             count = int(computed[name] + tokens >= sequence.known)
             count += min(drafts, next(sequence.accepts)) if drafts else 0
             sampled.append([FIRST_WORD + (sequence.made + at) % 800 for at in range(count)])
