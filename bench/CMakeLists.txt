@@ -55,3 +55,7 @@ target_link_libraries(serving_calls PRIVATE wattline_library)
 add_executable(slow_causes slow_causes.cpp)
 target_include_directories(slow_causes PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(slow_causes PRIVATE analysis)
+
+add_executable(ledger_memory ledger_memory.cpp)
+target_include_directories(ledger_memory PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(ledger_memory PRIVATE analysis)

@@ -156,8 +156,18 @@ class Server {
            : time < 0.2 * second ? 1
                                  : 0.96;
   }
+  // The clock can change while a step runs.
+  [[nodiscard]] double slowdown_of(double work) const {
+    constexpr int pieces = 16;
+    double sum = 0;
+    for (int piece = 0; piece < pieces; ++piece) {
+      const double clock = std::min(clock_at(now_ + work * sum / pieces) / 0.96, 1.0);
+      sum += 1 + clock_bound_ * (1 / clock - 1);
+    }
+    return sum / pieces;
+  }
   void poll_sensors() {
-    for (; next_poll_ <= now_; next_poll_ += 100 * millisecond) {
+    for (; next_poll_ <= now_; next_poll_ += between(60, 140) * millisecond) {
       const double clock = clock_at(next_poll_);
       scene_.sample(clock_, nanos(next_poll_), 1'980 * clock);
       scene_.sample(reasons_, nanos(next_poll_), clock == 1 ? 0 : clock > 0.9 ? 1 : 2);
@@ -216,13 +226,13 @@ class Server {
     if (parts.empty()) return;
 
     const double noise = spread(0.05) * (random_() % 100 == 0 ? between(1.3, 2.5) : 1);
-    const double clock = std::min(clock_at(now_) / 0.96, 1.0);
-    const double slowdown = 1 + clock_bound_ * (1 / clock - 1);
+    const double work = work_ns(true, true) * noise;
+    const double slowdown = slowdown_of(work);
     const auto victim = std::ranges::find_if(running_, &Job::is_victim);
     if (victim != running_.end() && (victim->chunk > 0 || victim->to_prefill == 0)) {
       count_step(*victim, noise, slowdown);
     }
-    const double start = std::exchange(now_, now_ + work_ns(true, true) * noise * slowdown);
+    const double start = std::exchange(now_, now_ + work * slowdown);
     engine_.step(nanos(start), nanos(now_), parts);
     poll_sensors();
 
@@ -291,6 +301,26 @@ inline Trial run_trial(Cause cause, double margin, std::uint64_t seed) {
     trial.found = *std::ranges::find_if(analysis.summary().requests, &RequestSummary::is_sought);
     return trial;
   }
+}
+
+struct Score {
+  int named = 0;           // In so many runs the cause came first,
+  int by_whole_steps = 0;  // and in so many by the simpler rule.
+  double misplaced = 0;    // The mean share of the request's time that went to a wrong cause.
+};
+
+inline Score score(Cause cause, double margin, int first_seed, int runs) {
+  Score all;
+  for (int seed = first_seed; seed < first_seed + runs; ++seed) {
+    const auto [truth, simple, found] = run_trial(cause, margin, seed);
+    all.named += found.largest_cause() == cause;
+    all.by_whole_steps += simple[static_cast<std::size_t>(cause)] == std::ranges::max(simple);
+    for (std::size_t at = 0; at < kinds; ++at) {
+      const double missed = std::max(truth[at] - static_cast<double>(found.by_cause_ns[at]), 0.0);
+      all.misplaced += missed / static_cast<double>(found.e2e_ns) / runs;
+    }
+  }
+  return all;
 }
 
 }  // namespace wattline::planted

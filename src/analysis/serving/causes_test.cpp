@@ -136,6 +136,28 @@ TEST_F(RequestTime, UnderThrottlingIsWhatTheStepsTookOverTheirUsualTime) {
             (Parts{{"decoding", 600}, {"throttling", 150}}));
 }
 
+TEST_F(RequestTime, IsThrottledFromBeforeThePollThatShowsIt) {
+  set_clock("GPU-a", 2'000);
+  const Request slowed = begin("slowed");
+  decode(slowed, 50);
+  decode(slowed, 4, 25);
+  set_clock("GPU-a", 500, ThrottleReason::thermal);
+  engine.finish(slowed, now);
+  finish();
+  EXPECT_EQ(parts_of("slowed"), (Parts{{"decoding", 540}, {"throttling", 60}}));
+}
+
+TEST_F(RequestTime, OfAGpuThatIsAlwaysThrottledGoesByItsClock) {
+  set_clock("GPU-a", 2'000);
+  now = ms;
+  set_clock("GPU-a", 500, ThrottleReason::thermal);
+  const Request slowed = begin("slowed");
+  decode(slowed, 20, 40);
+  engine.finish(slowed, now);
+  finish();
+  EXPECT_EQ(parts_of("slowed"), (Parts{{"decoding", 200}, {"throttling", 600}}));
+}
+
 TEST_F(RequestTime, UnderAPowerCapIsNoMoreThrottlingThanTheClockExplains) {
   EXPECT_EQ(parts_when_slowed("GPU-a", 1'500, ThrottleReason::power_cap, 40),
             (Parts{{"decoding", 800}, {"throttling", 100}}));
@@ -208,6 +230,25 @@ TEST_F(RequestTime, OfOneNeverFinishedRunsToTheEndOfTheRecording) {
   EXPECT_EQ(parts_of("leaked"), (Parts{{"prefill", 20}, {"decoding", 20}, {"unknown", 960}}));
   EXPECT_EQ(request("leaked").outcome, Outcome::unfinished);
   EXPECT_EQ(request("leaked").tpot_ns, 10 * ms);
+}
+
+TEST(RequestTimeWithALog, IsThrottledAsTheLogSays) {
+  auto log = std::make_shared<MeterLog>();
+  LoggedDevice& gpu = log->devices.emplace_back("GPU-a");
+  const auto at = [](Nanos time) { return Scene::origin + time * second; };
+  for (Nanos time = 0; time < 5; ++time) gpu[SensorUse::power].push_back({at(time), 300});
+  gpu[SensorUse::throttle_reasons] = {{at(0), 0}, {at(1), 2}, {at(4), 2}};
+  Served served({.meter = log});
+  const auto slowed = served.engine.begin("slowed", 0, 0);
+  for (Nanos now = 0; now < 2 * second;) {
+    const Nanos start = std::exchange(now, now + (now < second ? 10 : 40) * millisecond);
+    served.engine.step(start, now, {{slowed}});
+  }
+  served.engine.finish(slowed, 2 * second);
+  served.finish(2 * second);
+  const Nanos lost =
+      served.request("slowed").by_cause_ns[static_cast<std::size_t>(Cause::throttling)];
+  EXPECT_LE(std::abs(lost - 750 * millisecond), 2 * millisecond);
 }
 
 }  // namespace

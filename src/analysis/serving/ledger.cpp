@@ -13,10 +13,9 @@ constexpr std::size_t few_steps = 16;
 
 double throttled_share(const Slowdown& slowdown, const StepTimes& times, double expected_ns,
                        Nanos length) {
-  if (slowdown.throttled <= 0) return 0;
-  if (!times.knows_full_speed()) return std::min(slowdown.by_clock, 1.0);
-  const double most = slowdown.is_bound_by_clock ? slowdown.by_clock : slowdown.throttled;
-  return std::clamp(1 - expected_ns / static_cast<double>(length), 0.0, std::min(most, 1.0));
+  if (slowdown.most <= 0) return 0;
+  if (!times.knows_full_speed()) return slowdown.by_clock;
+  return std::clamp(1 - expected_ns / static_cast<double>(length), 0.0, slowdown.most);
 }
 
 void add_prefiller(Turn& turn, const StepPart& part, const Request& request) {
@@ -169,7 +168,7 @@ void Ledger::time_oldest() {
     if (step.parts == 0) continue;
     const double at_top_clock =
         static_cast<double>(step.turn->length()) * (1 - step.slowdown.by_clock);
-    step.engine->times.add(step.work, at_top_clock, step.is_first || step.slowdown.throttled > 0);
+    step.engine->times.add(step.work, at_top_clock, step.is_first || step.slowdown.most > 0);
   }
   const std::size_t keep = engines_.size() > many_engines ? few_steps : StepTimes::most_remembered;
   for (Engine* engine : taught) engine->times.fit(keep);

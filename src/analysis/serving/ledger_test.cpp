@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "support/dice.h"
+#include "support/planted_causes.h"
 #include "support/served.h"
 
 namespace wattline {
@@ -145,6 +146,14 @@ TEST_P(AnyServer, HasBillsOfNeighbouringWindowsThatAddUp) {
   both.merge(after.all_rows());
   expect_totals(both, server.told);
   EXPECT_EQ(both.gpu_ns, server.batches_ns);
+}
+
+TEST(PlantedCause, IsNamedFirstThoughItLeadsTheNextByOnlyAQuarter) {
+  for (std::size_t cause = 0; cause < planted::kinds; ++cause) {
+    const planted::Score score = planted::score(static_cast<Cause>(cause), 1.25, 0, 100);
+    EXPECT_GE(score.named, 95) << cause_keys[cause];
+    EXPECT_LT(score.misplaced, 0.03) << cause_keys[cause];
+  }
 }
 
 }  // namespace

@@ -11,6 +11,8 @@ constexpr std::size_t changes_kept = 2'048;
 constexpr double no_reading = -1;
 // A busy GPU sits at its power cap by design, a little below the clock that it has when idle.
 constexpr double usual_under_cap = 0.85;
+// Throttling shows only at the next poll, which by default comes within this time.
+constexpr Nanos polling_delay = 140 * millisecond;
 
 bool has_use(const Track& sensor, SensorUse use) {
   return sensor.identity == sensor_use_keys[static_cast<std::size_t>(use)];
@@ -69,23 +71,24 @@ void ThrottleLog::add(const Sample& sample) {
 }
 
 Slowdown ThrottleLog::Gpu::during(energy::Period period) const {
-  Slowdown slowdown{.is_bound_by_clock = true};
+  Slowdown slowdown;
   for_values(reasons, period, [&](energy::Period part, double value) {
-    const auto why = static_cast<std::uint64_t>(value) & ((1U << throttle_reasons.size()) - 1);
+    const auto why =
+        static_cast<std::uint64_t>(std::min(value, 0x1p62)) & ((1U << throttle_reasons.size()) - 1);
     if (why == 0) return;
     const bool is_capped = why == 1U << static_cast<int>(ThrottleReason::power_cap);
-    Nanos throttled = part.length();
-    Nanos clocked = 0;
+    Nanos unclocked = part.length();
+    double by_clock = 0;
     for_values(clock_mhz, part, [&](energy::Period piece, double mhz) {
-      clocked += piece.length();
-      if (is_capped && mhz >= usual_under_cap * top_mhz) {
-        throttled -= piece.length();
-      } else if (mhz > 0) {
-        slowdown.by_clock += energy::ratio(piece.length(), period.length()) * (1 - mhz / top_mhz);
-      }
+      if (mhz == 0) return;
+      unclocked -= piece.length();
+      if (is_capped && mhz >= usual_under_cap * top_mhz) return;
+      by_clock += energy::ratio(piece.length(), period.length()) * (1 - mhz / top_mhz);
     });
-    slowdown.throttled += energy::ratio(throttled, period.length());
-    if (!is_capped || clocked == 0) slowdown.is_bound_by_clock = false;
+    slowdown.by_clock += by_clock;
+    // A power cap slows nothing but the clock, and heavy steps hit it by themselves.
+    slowdown.most += is_capped ? by_clock + energy::ratio(unclocked, period.length())
+                               : energy::ratio(part.length(), period.length());
   });
   return slowdown;
 }
@@ -153,12 +156,11 @@ Slowdown ThrottleLog::during(TrackId engine, energy::Period period) {
   if (is_new) entry->second = log_.log ? logged_gpus_of(engine) : sensed_gpus_of(engine);
   Slowdown worst;
   for (const Gpu* gpu : entry->second) {
-    const Slowdown each = gpu->during(period);
-    if (std::pair(each.throttled, each.by_clock) > std::pair(worst.throttled, worst.by_clock)) {
-      worst = each;
-    }
+    const Slowdown read = gpu->during(period);
+    const Slowdown next = gpu->during({period.from + polling_delay, period.to + polling_delay});
+    worst = {std::max(worst.by_clock, read.by_clock), std::max({worst.most, read.most, next.most})};
   }
-  return worst;
+  return {std::min(worst.by_clock, 1.0), std::min(worst.most, 1.0)};
 }
 
 }  // namespace wattline::serving

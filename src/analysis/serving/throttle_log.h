@@ -8,13 +8,11 @@
 
 namespace wattline::serving {
 
-// Of a period, on the GPU that was throttled for most of it.
+// Of a period, on the GPU that was throttled most.
 struct Slowdown {
-  double throttled = 0;  // The share of the period.
   // The share that the GPU's top clock would have saved, if all the work scales with the clock.
   double by_clock = 0;
-  // Only the power cap, which slows nothing but the clock, and which heavy steps hit by themselves.
-  bool is_bound_by_clock = false;
+  double most = 0;  // The largest share that throttling can explain.
 };
 
 // A GPU that nothing shows to be an engine's is not taken for it.
