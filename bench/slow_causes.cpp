@@ -15,7 +15,8 @@ void measure(double margin, int runs) {
         planted::score(static_cast<Cause>(cause), margin, 1'000, runs);
     std::printf(R"(%c"%s": {"named": %d, "by_whole_steps": %d, "misplaced": %.4f})"
                 "\n",
-                cause == 0 ? '{' : ',', cause_keys[cause].data(), named, by_whole_steps, misplaced);
+                cause == 0 ? '{' : ',', std::string(cause_keys[cause]).c_str(), named,
+                by_whole_steps, misplaced);
   }
   std::puts("}");
 }

@@ -242,7 +242,8 @@ class Server {
       job.context += job.chunk;
       if (job.to_prefill > 0) continue;
       ++job.context;
-      if (job.is_victim && (is_over_ = has_said_enough())) job.to_generate = 1;
+      if (job.is_victim) is_over_ = has_said_enough();
+      if (job.is_victim && is_over_) job.to_generate = 1;
       if (--job.to_generate == 0) engine_.finish(job.request, nanos(now_));
     }
     std::erase_if(running_, [](const Job& job) { return job.to_generate == 0; });

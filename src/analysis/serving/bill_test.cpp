@@ -195,6 +195,7 @@ TEST(Bill, KeepsEnginesApartAndAddsUpSources) {
   EXPECT_EQ(summary.bill.at({.group = {Dimension{"model", "small"}}}).gpu_ns, 20);
   EXPECT_EQ(summary.engines.at(3).source, 1);
   std::vector<std::size_t> sources;
+  sources.reserve(summary.requests.size());
   for (const RequestSummary& each : summary.requests) sources.push_back(each.source);
   EXPECT_EQ(sources, (std::vector<std::size_t>{1, 1, 0, 0}));
 }

@@ -9,11 +9,12 @@ namespace {
 // A step can still have a part of a request that an engine remembers having finished.
 constexpr std::size_t lately_ended = 8'192;
 
-// Leaves the first `count` of those that were last heard of.
-void move_freshest_first(std::vector<Request*>& requests, std::size_t count) {
-  if (requests.size() <= count) return;
-  std::ranges::nth_element(requests, requests.begin() + static_cast<std::ptrdiff_t>(count),
-                           std::greater{}, &Request::last_record);
+// The record since which `count` of them have been heard of, and at most a step's parts more.
+std::uint64_t freshest_since(std::vector<std::uint64_t> last_records, std::size_t count) {
+  if (last_records.size() <= count) return 0;
+  const auto oldest = last_records.end() - static_cast<std::ptrdiff_t>(count);
+  std::ranges::nth_element(last_records, oldest);
+  return *oldest;
 }
 
 // Returns which to keep, having put them in the order of their arrival.
@@ -112,39 +113,26 @@ Request& Requests::add(TrackId engine, TrackId account, RequestNumber number) {
 }
 
 void Requests::prune(const std::function<void(const Request&)>& abandon) {
-  std::vector<Request*> staying;
-  std::vector<Request*> still_open;
-  std::vector<Request*> ended;
-  for (Request* each : all_) {
-    if (each->held > 0) {
-      staying.push_back(each);
-    } else {
-      (each->has_end ? ended : still_open).push_back(each);
-    }
-  }
-  const auto forget = [&](const Request* each) { by_key_.erase({each->engine, each->number}); };
-
-  move_freshest_first(still_open, most_open);
-  for (; still_open.size() > most_open; still_open.pop_back()) {
-    abandon(*still_open.back());
-    forget(still_open.back());
-  }
-
+  std::vector<std::uint64_t> still_open;
+  std::vector<std::uint64_t> ended;
   std::vector<Request*> contenders;
-  std::ranges::copy_if(ended, std::back_inserter(contenders), &Request::is_listed);
+  for (Request* each : all_) {
+    if (each->held > 0) continue;
+    (each->has_end ? ended : still_open).push_back(each->last_record);
+    if (each->has_end && each->is_listed) contenders.push_back(each);
+  }
   const std::vector<bool> kept = sort_and_choose(contenders);
   for (std::size_t at = 0; at < kept.size(); ++at) contenders[at]->is_listed = kept[at];
-  move_freshest_first(ended, lately_ended);
-  all_.clear();
-  for (std::size_t at = 0; at < ended.size(); ++at) {
-    if (at < lately_ended || ended[at]->is_listed) {
-      all_.push_back(ended[at]);
-    } else {
-      forget(ended[at]);
-    }
-  }
-  all_.insert(all_.end(), still_open.begin(), still_open.end());
-  all_.insert(all_.end(), staying.begin(), staying.end());
+
+  const std::uint64_t open_since = freshest_since(std::move(still_open), most_open);
+  const std::uint64_t ended_since = freshest_since(std::move(ended), lately_ended);
+  std::erase_if(all_, [&](const Request* each) {
+    const bool is_stale = each->last_record < (each->has_end ? ended_since : open_since);
+    if (!is_stale || each->held > 0 || (each->has_end && each->is_listed)) return false;
+    if (!each->has_end) abandon(*each);
+    by_key_.erase({each->engine, each->number});
+    return true;
+  });
   prune_at_ = all_.size() + all_.size() / 4 + limits::newest_requests;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include <memory>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "analysis/energy/charge.h"
@@ -73,12 +73,14 @@ class Requests {
   struct Hash {
     // Neighbouring numbers, which steps look up together, stay neighbours.
     std::size_t operator()(const Key& key) const noexcept {
-      return mix_bits(mix_bits(key.first) + (key.second >> 8)) + (key.second & 0xff);
+      return mix_bits(mix_bits(key.first) + (key.second >> 16)) + (key.second & 0xffff);
     }
   };
 
-  std::unordered_map<Key, Request, Hash> by_key_;
-  std::vector<Request*> all_;
+  std::pmr::unsynchronized_pool_resource
+      pool_;  // Keeps requests that run together close in memory.
+  std::pmr::unordered_map<Key, Request, Hash> by_key_{&pool_};
+  std::vector<Request*> all_;  // In the order of their first records, and so nearly of arrival.
   std::size_t prune_at_ = 0;
 };
 
