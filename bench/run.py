@@ -7,6 +7,7 @@ from pathlib import Path
 
 import joules
 import launches
+import ledger
 import library
 import python_package
 import python_serving
@@ -100,6 +101,8 @@ def main() -> None:
         "telemetry": telemetry.measure,
         "serving": serving.calls,
         "requests": serving.millions,
+        "ledger": ledger.millions,
+        "slow-causes": ledger.causes,
         "cuda": cuda,
         "collector": collector,
         "serving-collector": serving_collector,
