@@ -148,3 +148,18 @@ def test_the_example_in_cpp():
     assert by_name(result["kernels"], "executions") == {"attention": 10, "gemm": 10, "sample": 10}
     assert by_name(result["spans"], "kernel_executions") == {"step": 20, "forward": 20, "wait": 0}
     assert losses(result) == {}
+
+
+@pytest.mark.parametrize(
+    ("example", "tokens"),
+    [
+        ("serving_c", {"acme": (40, 5), "globex": (200, 5)}),
+        ("serving_cpp", {"acme": (40, 8), "globex": (1000, 4)}),
+    ],
+)
+def test_the_examples_of_serving_end_in_a_bill(example, tokens):
+    run = record(BUILD / "examples" / example)
+    assert f"{tokens['acme'][1]} tokens, the first after" in run.stdout
+    rows = report(run.path, "--by", "tenant")["bill"]
+    billed = {it["dimensions"]["tenant"]: (it["prompt_tokens"], it["output_tokens"]) for it in rows}
+    assert (billed, losses(run.report)) == (tokens, {})

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.wattline import BUILD, ROOT
+from support.wattline import BUILD, ROOT, report
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"]
 EVERY_CALL = ROOT / "tests/api/every_call.cpp"
@@ -84,6 +84,16 @@ def test_a_program_may_mix_files_that_are_compiled_out_with_others():
     # Unoptimised, both files hold their own copy of each inline function, and the first would win.
     compiled("g++", "-O0", "off.cpp", "on.cpp", LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}")
     assert output_of("./a.out") == ""
+
+
+def test_the_manuals_server_compiles_and_ends_in_a_bill():
+    [source] = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/serving-api.md").read_text(), re.S)
+    Path("server.cpp").write_text(source)
+    compiled("g++", "-std=c++17", "server.cpp", LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}")
+    assert output_of("./a.out") == "2 tokens\n"
+    rows = report("serving.pftrace", "--by", "tenant")["bill"]
+    billed = {row["dimensions"]["tenant"]: row["prompt_tokens"] for row in rows}
+    assert billed == {"acme": 40, "globex": 512}
 
 
 def test_the_manual_names_every_exported_function():

@@ -27,14 +27,21 @@ Engine* make_engine(const EngineIdentity& identity, probe::Process& process) {
 EngineTotals totals_of(Engine& engine) {
   EngineTotals totals{&engine.identity};
   if (const auto energy = engine.writer.energy()) totals.joules = energy->joules;
-  const std::lock_guard lock(engine.mutex);
-  for (const auto& [dimensions, account] : engine.accounts().ordinary()) {
-    totals.accounts.emplace_back(dimensions, engine.writer.counts(account));
+  // An account is never removed, so its texts can be copied without holding the scheduler up.
+  std::vector<std::pair<const Dimensions*, AccountCounts>> ordinary;
+  {
+    const std::lock_guard lock(engine.mutex);
+    ordinary.reserve(engine.accounts().ordinary().size());
+    for (const auto& [dimensions, account] : engine.accounts().ordinary()) {
+      ordinary.emplace_back(&dimensions, engine.writer.counts(account));
+    }
+    const AccountCounts of_other = engine.writer.counts(engine.accounts().other());
+    if (of_other != AccountCounts{}) {
+      totals.accounts.emplace_back(engine.accounts().dimensions_of_other(), of_other);
+    }
   }
-  const AccountCounts of_other = engine.writer.counts(engine.accounts().other());
-  if (of_other != AccountCounts{}) {
-    totals.accounts.emplace_back(engine.accounts().dimensions_of_other(), of_other);
-  }
+  for (const auto& [dimensions, counts] : ordinary)
+    totals.accounts.emplace_back(*dimensions, counts);
   return totals;
 }
 
