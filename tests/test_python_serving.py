@@ -35,7 +35,7 @@ def test_a_request_reaches_the_report():
             step.decode(request, 1)
         request.finish()
         engine.request(2, tenant="zenith").cancel()
-        print(request.energy(wait=0.01), engine.energy())
+        print(request.energy(wait=1e6), engine.energy())
     """)
     assert (recording.stdout, losses(recording.report)) == ("None None\n", {})
     report = wattline.read(recording.path, by="tenant", spread_idle=True)
