@@ -47,7 +47,8 @@ test-packages: everything wheel sdist
 
 test-frameworks: everything
 	@scripts/setup.sh frameworks
-	.cache/frameworks/bin/python -m pytest tests/test_python_frameworks.py tests/test_python_generate*.py
+	.cache/frameworks/bin/python -m pytest tests/test_python_frameworks.py tests/test_python_generate*.py \
+	  tests/test_batching_example.py
 
 test-vllm: everything
 	@scripts/setup.sh vllm

@@ -18,6 +18,7 @@ from urllib.request import ProxyHandler, build_opener
 import wattline
 
 RECORDING = "serving.pftrace"
+QUIET_SECONDS = 3  # Before the load, in which a meter shows the idle power.
 SECONDS = 10
 WORDS = "the river runs past an old mill where people once made bread for every house".split()
 # Each tenant's requests, the words in a prompt, and the tokens that it asks for.
@@ -32,7 +33,7 @@ def plan(chance: random.Random) -> list[tuple[float, dict[str, Any]]]:
     """Each request, and the second at which it is sent."""
     return [
         (
-            chance.uniform(0, SECONDS),
+            QUIET_SECONDS + chance.uniform(0, SECONDS),
             {
                 "id": f"{tenant}-{number}",
                 "tenant": tenant,
@@ -64,7 +65,7 @@ def report(*options: str) -> None:
 
 
 program = [sys.executable, str(Path(__file__).with_name("batching_server.py")), *sys.argv[1:]]
-recorded = ["wattline", "run", "-o", RECORDING, "--", *program]
+recorded = ["wattline", "run", "--level", "basic", "-o", RECORDING, "--", *program]
 with (
     open("serving.log", "w") as log,
     subprocess.Popen(recorded, stdout=subprocess.PIPE, stderr=log, text=True) as server,
