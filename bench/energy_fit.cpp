@@ -1,12 +1,11 @@
 // How well and how cheaply the fit finds each kernel's joules, on simulated meters.
 //   energy_fit accuracy [SEEDS [PART OF A WORKLOAD'S NAME]]
 //   energy_fit cost MINUTES
-#include <sys/resource.h>
-
 #include <cstdio>
 #include <ctime>
 #include <functional>
 
+#include "peak_memory.h"
 #include "support/simulated_gpu.h"
 
 namespace wattline {
@@ -151,15 +150,14 @@ void cost(double minutes) {
   const auto length = static_cast<Nanos>(minutes * 60 * second);
   double pause = 0;
   const double with = analyse_live(length, true, pause);
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
+  const long peak = peak_kib();
   double ignored = 0;
   const double without = analyse_live(length, false, ignored);
   std::printf(
       "%4.0f min of 2,000 kernels, 100,000 runs a second: the fit takes %.2f%% of a core (the rest "
       "of the analysis %.2f%%), longest pause %.0f ms, peak memory %ld MiB\n",
       minutes, 100 * (with - without) / (60 * minutes), 100 * without / (60 * minutes), 1e3 * pause,
-      usage.ru_maxrss / 1'024);
+      peak / 1'024);
 }
 
 }  // namespace

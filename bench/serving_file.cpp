@@ -1,7 +1,5 @@
 // Writes a server's records as a recording, reads that back, and prints as JSON what both cost.
 //   serving_file PATH BATCH OUTPUT_TOKENS STEP_NS STEPS
-#include <sys/resource.h>
-
 #include <cstdio>
 #include <ctime>
 #include <fstream>
@@ -10,6 +8,7 @@
 #include "formats/input/input_file.h"
 #include "formats/perfetto/reader.h"
 #include "formats/perfetto/writer.h"
+#include "peak_memory.h"
 #include "support/scene.h"
 #include "support/serving_transcript.h"
 
@@ -125,13 +124,11 @@ void measure(char** arguments) {
   const double start = cpu_ns();
   perfetto::read_trace(input, read);
   const double read_ns = cpu_ns() - start;
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
+  const long peak = peak_kib();
   std::printf(R"({"requests": %lu, "sent": %lu, "read": %lu, "bytes": %ld, "write_ns": %.0f, )"
               R"("read_ns": %.0f, "peak_bytes": %ld})"
               "\n",
-              requests, sent.records, read.records, bytes, write_ns, read_ns,
-              usage.ru_maxrss * 1'024);
+              requests, sent.records, read.records, bytes, write_ns, read_ns, peak * 1'024);
 }
 
 }  // namespace

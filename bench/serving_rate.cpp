@@ -1,11 +1,10 @@
 // Feeds a real channel with 10 million requests of one token, 256 to a step, and prints as JSON
 // what that costs at both ends. The collector gets a turn after every so many steps.
-#include <sys/resource.h>
-
 #include <cstdio>
 
 #include "channel/engine_writer.h"
 #include "collector/collector.h"
+#include "peak_memory.h"
 #include "timing.h"
 
 namespace {
@@ -16,11 +15,7 @@ using namespace wattline::channel;
 constexpr std::size_t batch = 256;
 constexpr std::uint64_t steps = 39'063;
 
-long peak_bytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss * 1'024;
-}
+long peak_bytes() { return peak_kib() * 1'024; }
 
 // Returns the time that it took to write the step and count its parts.
 double serve(EngineWriter& engine, std::span<const TrackId> accounts, std::uint64_t step,
