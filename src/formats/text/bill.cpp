@@ -103,6 +103,13 @@ std::string bill_section(const Summary& summary, std::size_t most_rows) {
         "The requests' joules hold " + joules(all.energy->spread_idle_j) + " of idle, by GPU time.",
         "  ");
   }
+  const std::optional<EnergyTotals> metered = total_energy(summary.sensed);
+  if (summary.serving_energy && !spreads_idle && metered && metered->idle_is_estimate) {
+    out += paragraph(
+        "The meter did not clearly show the idle power, so the line between idle and requests is "
+        "an estimate. --spread-idle does not draw it.",
+        "  ");
+  }
   for (const std::size_t at : missing) {
     out += paragraph("No request has the dimension '" + summary.grouped_by[at] + "'.", "  ");
   }
