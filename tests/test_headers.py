@@ -43,7 +43,7 @@ def test_compiled_out_cpp_leaves_no_code(compiler, standard):
 @pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
 def test_c99_gives_no_warning_and_compiled_out_needs_no_library(compiler):
     example = ROOT / "examples/library.c"
-    compiled(compiler, "-std=c99", "-fsyntax-only", example)
+    compiled(compiler, "-std=c99", "-fsyntax-only", example, ROOT / "examples/serving.c")
     compiled(compiler, "-std=c99", "-DWATTLINE_DISABLE", example, "-o", "example")
     assert output_of("./example").startswith("checksum")
     assert not Path("library.pftrace").exists()

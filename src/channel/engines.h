@@ -28,6 +28,7 @@ constexpr std::size_t words_for(std::size_t bytes) {
   return (bytes + sizeof(Word) - 1) / sizeof(Word);
 }
 
+// NOLINTNEXTLINE(performance-enum-size): it fills half of the header's word.
 enum class EngineEvent : std::uint32_t { begin, preemption, step, end };
 
 struct MessageHeader {

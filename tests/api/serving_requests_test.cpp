@@ -333,10 +333,11 @@ TEST_F(Steps, OfManyThreadsCountExactlyWhileOthersRead) {
 }
 
 TEST_F(Steps, LoseNoTokenOfRequestsThatAnotherThreadCancels) {
-  std::vector<serving::Request> requests;
-  std::vector<serving::Part> parts;
+  std::vector<serving::Request> requests(100);
+  std::vector<serving::Part> parts(100);
   for (int index = 0; index < 100; ++index) {
-    parts.push_back(serving::decode(requests.emplace_back(arrive(std::to_string(index), 0))));
+    requests[index] = arrive(std::to_string(index), 0);
+    parts[index] = serving::decode(requests[index]);
   }
   on_threads(2, [&](int thread) {
     for (auto& request : requests) thread == 0 ? request.cancel() : engine.step().batch(parts);
