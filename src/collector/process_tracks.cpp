@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "model/launcher.h"
-#include "model/serving_metrics.h"
 
 namespace wattline::collector {
 namespace {
@@ -90,11 +89,8 @@ TrackId ProcessTracks::instrument(InstrumentKind kind, std::uint32_t id) {
   return find_or_make(instruments_, pair_key(static_cast<std::uint32_t>(kind), id), [&] {
     const Instrument& declared = known[id - 1];
     if (process_ == no_track) return no_track;
-    const Dimensions dimensions = find_serving_metric(kind, declared.name)
-                                      ? beside(declared.dimensions, tracks_[process_].dimensions)
-                                      : declared.dimensions;
     return tracks_.add({TrackKind::instrument, process_, declared.name, static_cast<int>(kind),
-                        declared.unit, 0, dimensions},
+                        declared.unit, 0, declared.dimensions},
                        losses_);
   });
 }
