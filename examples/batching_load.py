@@ -20,7 +20,7 @@ import wattline
 RECORDING = "serving.pftrace"
 QUIET_SECONDS = 3  # Before the load, in which a meter shows the idle power.
 SECONDS = 10
-WORDS = "the river runs past an old mill where people once made bread for every house".split()
+TEXT = "the river runs past an old mill where people once made bread for every house"
 # Each tenant's requests, the words in a prompt, and the tokens that it asks for.
 TENANTS = {
     "chat": (12, range(8, 40), range(16, 32)),
@@ -37,7 +37,7 @@ def plan(chance: random.Random) -> list[tuple[float, dict[str, Any]]]:
             {
                 "id": f"{tenant}-{number}",
                 "tenant": tenant,
-                "prompt": " ".join(chance.choices(WORDS, k=chance.choice(words))),
+                "prompt": " ".join(chance.choices(TEXT.split(), k=chance.choice(words))),
                 "max_tokens": chance.choice(tokens),
             },
         )

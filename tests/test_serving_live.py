@@ -1,4 +1,4 @@
-"""What the collector tells a running server of its joules, and what `report` tells of that server."""
+"""What the collector tells a running server of its joules, and `report` on that server."""
 
 import json
 
@@ -66,7 +66,8 @@ def test_a_running_servers_recording_gives_its_bill_so_far():
         command = ["{COMMAND}", "report", "run.pftrace"]
         def counted():
             done = subprocess.run([*command, "--format", "json"], capture_output=True)
-            return done.returncode == 0 and [row["requests"] for row in json.loads(done.stdout)["bill"]]
+            bill = json.loads(done.stdout)["bill"] if done.returncode == 0 else []
+            return [row["requests"] for row in bill]
         while counted() != [2]:
             time.sleep(0.1)
         subprocess.run(command)
