@@ -106,7 +106,7 @@ TEST(RequestEnergy, PrefillAndDecodeCostInAMixWhatTheyDoAlone) {
       const double prefill = weight();
       const double both = prefill + weight();
       const double all = both + weight();
-      for (double left = gpu.between(10, 100); left > 0; --left) {
+      for (auto left = std::lround(gpu.between(10, 100)); left > 0; --left) {
         const Nanos start = gpu.now;
         const double pick = gpu.between(0, all);
         std::vector<ScriptedEngine::Part> parts;
@@ -178,6 +178,25 @@ TEST(RequestEnergy, IdleIsApartAndAllAddsUpToTheMeter) {
   EXPECT_NEAR(energy.total_j / server.counted_joules(), 1, 0.01);
   EXPECT_NEAR(energy.idle_j / idle_j, 1, 0.03);
   EXPECT_NEAR(energy.requests_j / server.true_joules(), 1, 0.03);
+}
+
+TEST(RequestEnergy, StartingUpAtTheLevelOfTheStepsIsNotIdling) {
+  for (const double starting_watts : {60.0, 200.0, 230.0}) {
+    Served served;
+    Scene& scene = served.scene;
+    const TrackId meter = scene.add_sensor(scene.add_sensors("GPU-a"), SensorUse::power);
+    const auto request = served.engine.begin("r", 30 * second, 0);
+    for (Nanos time = 0; time <= 32 * second; time += 20 * millisecond) {
+      const bool is_serving = time > 30 * second;
+      if (is_serving) served.engine.step(time - 20 * millisecond, time, {{request}});
+      if (time % (100 * millisecond) == 0) {
+        scene.sample(meter, time, is_serving ? 200 : starting_watts);
+      }
+    }
+    served.finish(32 * second);
+    const double floor_watts = starting_watts == 60 ? 60 : 200 / 4;
+    EXPECT_NEAR(served.row("acme").energy.value().joules, 2 * (200 - floor_watts), 20);
+  }
 }
 
 TEST(RequestEnergy, IdleIsSpreadOnlyIfAskedFor) {

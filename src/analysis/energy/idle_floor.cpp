@@ -8,6 +8,7 @@ constexpr double shortest_dwell_seconds = 0.29;
 
 // Cards that we have logs of draw 2.7 to 7.4 times their floor under load.
 constexpr double usual_load_over_floor = 4;
+constexpr double level_with_load = 0.93;  // As a share of it.
 constexpr double doubt_of_a_guess = 0.4;
 constexpr double doubt_of_a_measurement = 0.015;
 
@@ -58,13 +59,20 @@ void IdleFloor::add_load(double watts, double busy, Nanos duration, bool is_trac
   is_traced_ = is_traced_ || is_traced;
 }
 
+void IdleFloor::add_steps(double watts, Nanos duration) {
+  step_joules_ += watts * seconds(duration);
+  step_seconds_ += seconds(duration);
+}
+
 void IdleFloor::add_fitted(Floor gaps) {
   if (!fitted_ || gaps.deviation < fitted_->deviation) fitted_ = gaps;
 }
 
 Floor IdleFloor::assumed() const {
   if (seconds_ == 0) return {};
-  const double watts = joules_ / (seconds_ + (usual_load_over_floor - 1) * busy_seconds_);
+  const double watts = step_seconds_ > 0
+                           ? step_joules_ / step_seconds_ / usual_load_over_floor
+                           : joules_ / (seconds_ + (usual_load_over_floor - 1) * busy_seconds_);
   return {std::min(watts, any_.watts().value_or(watts)), doubt_of_a_guess * watts};
 }
 
@@ -72,11 +80,15 @@ Floor IdleFloor::assumed() const {
 std::optional<Floor> IdleFloor::unwatched() const {
   const std::optional<double> watts = unwatched_.watts();
   if (!watts) return std::nullopt;
+  // A server works outside its steps too, as when it loads a model.
+  if (step_seconds_ > 0 && *watts >= level_with_load * step_joules_ / step_seconds_) {
+    return std::nullopt;
+  }
   const Floor guess{*watts, doubt_of_a_guess / 2 * *watts};
   if (!is_traced_ || seconds_ == 0) return guess;
   const double load = joules_ / seconds_;
   if (*watts < 0.7 * load) return Floor{*watts, doubt_of_a_measurement * *watts, true};
-  if (*watts < 0.93 * load || busy_seconds_ < 0.1 * seconds_) return guess;
+  if (*watts < level_with_load * load || busy_seconds_ < 0.1 * seconds_) return guess;
   return std::nullopt;
 }
 

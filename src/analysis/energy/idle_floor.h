@@ -40,6 +40,8 @@ class IdleFloor {
   void add_unwatched(double watts, Nanos duration) { unwatched_.add(watts, duration); }
   // Any reading from the time being reported. `busy` is the share of it in which something ran.
   void add_load(double watts, double busy, Nanos duration, bool is_traced);
+  // A reading that an engine's steps mostly fill.
+  void add_steps(double watts, Nanos duration);
   // What a fit found for the gaps between kernels.
   void add_fitted(Floor gaps);
 
@@ -56,6 +58,8 @@ class IdleFloor {
   double joules_ = 0;
   double seconds_ = 0;
   double busy_seconds_ = 0;
+  double step_joules_ = 0;
+  double step_seconds_ = 0;
   bool is_traced_ = false;
 };
 

@@ -231,6 +231,7 @@ void Meter::watch_floor(std::span<const Row> rows, Timing timing, const Doings& 
                                               percent.value_or(0) / 100});
     const double in_steps = turns.busy_seconds(window) / seconds(window.length());
     floor_.add_load(row.watts, std::min(std::max(busy, in_steps), 1.0), length, is_traced);
+    if (in_steps > 0.5) floor_.add_steps(row.watts, length);
     if (is_traced && busy > 0.5) {
       ++busy_rows_;
       if (percent && !looks_busy) ++busy_rows_read_as_unused_;
