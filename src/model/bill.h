@@ -1,11 +1,25 @@
-// What every output derives from the bill. A figure is unknown if anything that it needs is.
+// The bill's rows, and what every output derives from them. A figure is unknown if anything that it
+// needs is.
 #pragma once
 
 #include <algorithm>
+#include <span>
 
 #include "model/summary.h"
 
 namespace wattline {
+
+// The row of `group`. Past `most` rows, a new one joins that which has "(other)" for every
+// dimension, since the rows of a bill have no names.
+inline BillTotals& row_for(Table<BillTotals>& bill, Group group, std::span<const std::string> names,
+                           std::size_t most, Losses& losses) {
+  RowKey key{.group = std::move(group)};
+  if (bill.size() >= most && !bill.contains(key)) {
+    for (std::size_t at = 0; at < names.size(); ++at) key.group[at] = {names[at], "(other)"};
+    losses.add(Loss::series_over_limit);
+  }
+  return bill[std::move(key)];
+}
 
 inline Ranking<BillTotals> ranked(const Table<BillTotals>& table) {
   Ranking<BillTotals> rows;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "model/bill.h"
 #include "model/bounds.h"
 #include "model/kept_requests.h"
 
@@ -123,7 +124,9 @@ void Summary::merge(Summary other) {
   merge_table(calls, std::move(other.calls), losses);
   merge_table(failures, std::move(other.failures), losses);
   merge_table(marks, std::move(other.marks), losses);
-  merge_table(bill, std::move(other.bill), losses);
+  for (const auto& [key, totals] : other.bill) {
+    row_for(bill, key.group, grouped_by, limits::series_per_summary, losses).merge(totals);
+  }
   kernels_without_launch += other.kernels_without_launch;
   losses.add(other.losses);
 }

@@ -1,5 +1,6 @@
 #include "analysis/serving/bill.h"
 
+#include "model/bill.h"
 #include "model/bounds.h"
 
 namespace wattline::serving {
@@ -43,17 +44,13 @@ bool Bill::counts(const Request& request) const {
 BillTotals& Bill::row_of(Account& account) {
   if (account.row) return *account.row;
   const std::string& devices = tracks_[tracks_[account.track].parent].identity;
-  RowKey key;
+  Group group;
   for (const std::string& name : group_by_) {
     const bool is_given = name == "gpu" && !devices.empty();
-    key.group.push_back(is_given ? Dimension{name, devices}
-                                 : tracks_.dimension(account.track, name));
+    group.push_back(is_given ? Dimension{name, devices} : tracks_.dimension(account.track, name));
   }
-  if (rows_.size() >= limits::series_per_source && !rows_.contains(key)) {
-    key = {"(other)", "", Group(group_by_.size())};
-    losses_.add(Loss::series_over_limit);
-  }
-  return *(account.row = &rows_[key]);
+  account.row = &row_for(rows_, std::move(group), group_by_, limits::series_per_source, losses_);
+  return *account.row;
 }
 
 void Bill::open(const Request& request, bool may_be_back) {
@@ -85,6 +82,7 @@ void Bill::end(const Request& request) {
 void Bill::abandon(const Request& request) {
   Account& its = account(request.account);
   ++its.abandoned;
+  its.shown.tokens.merge(request.seen);
   if (counts(request)) ++its.abandoned_in_window;
 }
 
@@ -140,7 +138,9 @@ double Bill::finish(const energy::Billing* meters, bool spreads_idle, Summary& p
     idle_per_ns = part.serving_energy->idle_j / metered_ns;
     part.serving_energy->requests_j += std::exchange(part.serving_energy->idle_j, 0);
   }
+  std::uint64_t ends_missing = 0;
   for (Account& each : accounts_) {
+    accumulate(ends_missing, all_ended(each.best()) - all_ended(each.shown));
     BillTotals totals = totals_of(each);
     totals.energy = energy_of(each);
     if (totals.energy) {
@@ -152,6 +152,12 @@ double Bill::finish(const energy::Billing* meters, bool spreads_idle, Summary& p
     if (totals.requests() > 0 || totals.gpu_ns > 0 || has_joules) row_of(each).merge(totals);
   }
   part.bill = std::move(rows_);
+  if (ends_missing > 0 && !window_.is_everything()) {
+    part.sources.front().status.add_note(
+        {"requests_left_out", "The recording lacks the ends of " + std::to_string(ends_missing) +
+                                  " of its requests. Only the bill of the whole run, without "
+                                  "--from and --to, counts them."});
+  }
   return idle_per_ns;
 }
 

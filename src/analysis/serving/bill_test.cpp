@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "analysis/serving/requests.h"
+#include "model/bill.h"
 #include "model/bounds.h"
 #include "support/served.h"
 
@@ -97,6 +98,18 @@ TEST(Bill, OfAWindowHasOnlyItsJoules) {
   EXPECT_TRUE(served.request("long").energy.value().is_partial);
 }
 
+TEST(Bill, OfAWindowSaysHowManyRequestsItCannotPlace) {
+  Served served({.to = analysis::Moment{second}});
+  serve_one(served.engine, "seen", 0);
+  served.engine.drops = [] { return true; };
+  serve_one(served.engine, "dropped", 10 * millisecond);
+  serve_one(served.engine, "dropped", 20 * millisecond);
+  const Note& note = served.finish().sources[0].status.notes.at(0);
+  EXPECT_EQ(served.row("acme").requests(), 1);
+  EXPECT_EQ(note.code, "requests_left_out");
+  EXPECT_TRUE(note.text.starts_with("The recording lacks the ends of 2 "));
+}
+
 TEST(Bill, CountsARequestThatEndsTwiceOnce) {
   Served served;
   const auto request = served.engine.begin("twice", 0, 10);
@@ -142,29 +155,31 @@ TEST(Bill, OfAFileThatWasCutHasWhatItsRecordsShow) {
 }
 
 TEST(Bill, CoversAllRequestsThoughOnlyTheNewestTheSlowestAndTheSoughtAreListed) {
-  constexpr std::size_t all = 60'000;
+  constexpr std::size_t all = 30'000;
   Served served({.request = "7"});
   for (Nanos at = 0; at < Nanos{all}; ++at) {
-    serve_one(served.engine, std::to_string(at), at * millisecond, at % 400 == 1 ? 900 : 100);
+    serve_one(served.engine, std::to_string(at), at * millisecond, at % 200 == 1 ? 900 : 100);
   }
   const Summary& summary = served.finish();
   EXPECT_EQ(served.row("acme").counts,
             (AccountCounts{{all, 0, 0, 0}, 0, {10 * all, 0, 10 * all, 2 * all}}));
   EXPECT_EQ(served.row("acme").gpu_ns, all * 200 + 150 * 1'600);
-  // Of the 150 slow ones the last 100 stay, and 25 of those are among the newest.
-  EXPECT_EQ(summary.requests.size(), limits::newest_requests + 75 + 1);
+  // Of the 150 slow ones the last 100 stay, and 50 of those are among the newest.
+  EXPECT_EQ(summary.requests.size(), limits::newest_requests + 50 + 1);
   EXPECT_EQ(summary.requests[0].id, "7");
-  EXPECT_EQ(summary.requests[1].id, "20001");
-  EXPECT_EQ(summary.requests[76].id, "50000");
+  EXPECT_EQ(summary.requests[1].id, "10001");
+  EXPECT_EQ(summary.requests[51].id, "20000");
 }
 
 TEST(Bill, CountsAFloodOfRequestsThatNeverFinish) {
   constexpr std::size_t all = serving::Requests::most_open * 3 / 2;
   Served served;
   const auto first = served.engine.begin("first", 0, 1);
+  served.engine.send_totals();  // The file is cut before any later ones.
   for (std::size_t at = 1; at < all; ++at) served.engine.begin("", 1, 1);
   served.engine.finish(first, 9);
-  const Summary& summary = served.finish();
+  served.scene.finish();
+  const Summary& summary = served.analysis.summary();
   EXPECT_EQ(served.row("acme").counts, (AccountCounts{{1, 0, 0, all - 1}, 0, {all}}));
   EXPECT_EQ(served.request("first").e2e_ns, 9);
   EXPECT_EQ(summary.sources[0].status.notes.at(0).code, "too_many_open_requests");
@@ -177,7 +192,20 @@ TEST(Bill, JoinsAFloodOfTenantsInOneRow) {
   }
   const Summary& summary = served.finish();
   EXPECT_EQ(summary.bill.size(), limits::series_per_source + 1);
-  EXPECT_EQ(summary.bill.at({"(other)", "", Group(1)}).requests(), 50);
+  EXPECT_EQ(served.row("(other)").requests(), 50);
+}
+
+TEST(Bill, OfManySourcesNamesTheRowThatTheRestJoin) {
+  const auto tenant = [](const DimensionValue& value) { return Group{Dimension{"tenant", value}}; };
+  const std::vector<std::string> names{"tenant"};
+  Table<BillTotals> bill;
+  Losses losses;
+  for (const std::int64_t each : {1, 2, 3, 1, 4}) {
+    ++row_for(bill, tenant(each), names, 2, losses).gpu_ns;
+  }
+  EXPECT_EQ(bill.at({.group = tenant(1)}).gpu_ns, 2);
+  EXPECT_EQ(bill.at({.group = tenant("(other)")}).gpu_ns, 2);
+  EXPECT_EQ(losses[Loss::series_over_limit], 2);
 }
 
 TEST(Bill, KeepsEnginesApartAndAddsUpSources) {

@@ -251,9 +251,11 @@ void Ledger::finish(const energy::Billing* meters, Summary& part) {
     part.engines.push_back(std::move(engine.summary));
   }
   if (has_abandoned_) {
-    status.add_note({"too_many_open_requests",
-                     "More than 131,072 requests were open at once. The bill counts those that had "
-                     "been quiet for longest, but their time is not explained."});
+    status.add_note(
+        {"too_many_open_requests",
+         "More than 131,072 requests were open at once, or their ends were dropped. The "
+         "bill counts those that had been quiet for longest, but their time is not "
+         "explained."});
   }
 }
 
