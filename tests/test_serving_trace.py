@@ -164,8 +164,11 @@ def test_a_flood_is_drawn_within_the_ration_and_billed_whole():
 
 def test_requests_whose_ends_are_lost_make_room_for_new_ones():
     file = ServingFile()
-    for number in range(1, 16_388):
+    for number in range(1, 16_385):
         file.begin(number, f"r{number}", number * 10**9)
+    file.add_engine()
+    for number in range(1, 4):
+        file.begin(number, f"of another engine {number}", (20_000 + number) * 10**9)
     path = drawn(file.save("open.pftrace", end=10**14))
     outcomes = [
         argument.string_value

@@ -108,24 +108,22 @@ void ServingDrawing::give_up(Engine& engine, Request& request, Nanos time,
 void ServingDrawing::draw(const RequestBegin& record) {
   Engine& engine = engine_of(record.account);
   if (engine.open.contains(record.number)) return;
-  const bool is_full = open_requests_ == most_open_requests;
-  if ((is_full && engine.open.empty()) || !requests_.take(record.arrival)) {
+  if (!requests_.take(record.arrival)) {
     engine.last_left_out = std::max(engine.last_left_out, record.number);
     return;
   }
   // The oldest is the likeliest to have lost its end.
-  if (is_full) {
-    auto oldest = engine.open.extract(engine.open.begin());
-    give_up(engine, oldest.mapped(), 0, "unknown");
-    engine.last_left_out = std::max(engine.last_left_out, oldest.key());
-    --open_requests_;
+  if (by_age_.size() == most_open_requests) {
+    const auto [owner, number] = by_age_.extract(by_age_.begin()).mapped();
+    give_up(*owner, owner->open.extract(number).mapped(), 0, "unknown");
+    owner->last_left_out = std::max(owner->last_left_out, number);
   }
   Request request = begin(engine, record.account, record.id, record.arrival);
   request.prompt_tokens = record.prompt_tokens;
   // The other half lets those that have begun be linked to their ends.
   request.links_every_step = links_.left_at(record.arrival) >= links_at_once / 2;
+  by_age_[request.track.uuid] = {&engine, record.number};
   engine.open.emplace(record.number, std::move(request));
-  ++open_requests_;
 }
 
 void ServingDrawing::draw(const Preemption& record) {
@@ -141,7 +139,7 @@ void ServingDrawing::draw(const RequestEnd& record) {
   Request request;
   if (auto known = engine.open.extract(record.number)) {
     request = std::move(known.mapped());
-    --open_requests_;
+    by_age_.erase(request.track.uuid);
     prepare(engine, request);
   } else if (record.number > engine.last_left_out && requests_.take(record.time)) {
     request = begin(engine, record.account, record.id, record.arrival);

@@ -90,7 +90,8 @@ class ServingDrawing {
   std::uint32_t last_flow_ = 0;
   std::uint64_t last_uuid_;  // A count, since hashes would not compress.
   std::map<TrackId, Engine> engines_;
-  std::size_t open_requests_ = 0;
+  // The open requests by their tracks' uuids, and so the oldest first.
+  std::map<std::uint64_t, std::pair<Engine*, RequestNumber>> by_age_;
   Ration requests_;
   Ration links_;
 };
