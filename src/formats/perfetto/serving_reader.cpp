@@ -141,6 +141,8 @@ std::optional<Loss> ServingReader::read_step(const Fields& fields, TrackId engin
   if ((before != 0 && !follows) || count > limits::requests_per_step - before) {
     return Loss::malformed_records;
   }
+  // No two parts have one request, so a few bytes cannot ask for the work of a large step.
+  if (count > fields.texts[field::first_column].size()) return Loss::malformed_records;
   parts_.resize(before + count);
   const auto parts = std::span(parts_).subspan(before);
   Field column = field::first_column;
