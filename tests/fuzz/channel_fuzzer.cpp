@@ -1,6 +1,6 @@
 // Builds a sound channel, fills its blocks from the input, and then lets the input overwrite any of
 // its bytes between drains, as a program that has corrupted its memory would. An engine goes on
-// writing meanwhile, and a second recording may join late.
+// writing meanwhile and is billed by a meter, and a second recording may join late.
 #include <algorithm>
 #include <cstring>
 #include <memory>
@@ -15,6 +15,8 @@ using namespace wattline;
 using namespace wattline::channel;
 
 constexpr std::size_t ring_records = 64;
+constexpr int rounds = 64;
+constexpr Nanos tick = 100 * millisecond;  // Of each round.
 
 struct SmallChannel {
   Header header;
@@ -110,7 +112,7 @@ void write_message(RingWriter<Word>& ring, SmallChannel& channel, Bytes& input) 
     ring.publish();
   };
   const auto few = [&] { return static_cast<std::uint32_t>(input.number(64)); };
-  const auto time = [&] { return Nanos{few()}; };
+  const auto time = [&] { return few() * tick; };
   const TrackId account = few() % 3;
   AccountCell& cell = channel.accounts[(account + 1) % 2];
   switch (static_cast<EngineEvent>(input.number(4))) {
@@ -146,6 +148,22 @@ void corrupt(SmallChannel& channel, Bytes& input) {
   input.fill(reinterpret_cast<std::byte*>(&channel) + offset, 1 + input.number(8));
 }
 
+double watts_in(int round) { return round / 8 % 2 == 0 ? 50 : 250; }
+
+std::shared_ptr<const MeterLog> power_log() {
+  LoggedDevice gpu{.uuid = "GPU-a"};
+  for (int round = 0; round < rounds; ++round) {
+    gpu[SensorUse::power].push_back({1 + round * tick, watts_in(round)});
+  }
+  return std::make_shared<MeterLog>(MeterLog{.devices = {gpu}});
+}
+
+DeviceSnapshot poll_in(int round) {
+  const Reading power{
+      .use = SensorUse::power, .timestamp = 1 + round * tick, .value = watts_in(round)};
+  return {.id = "GPU-a", .kind = TrackKind::gpu_sensors, .readings = {power}};
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
@@ -156,16 +174,22 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
 
   std::string recording;
   collector::Recording run(collector::Recording::Host::run, {}, {},
-                           [&](std::string_view packets) { recording += packets; });
+                           [&](std::string_view packets) { recording += packets; },
+                           {.group_by = {"tenant"}, .meter = power_log()});
   run.begin();
+  collector::LiveJoules live;
   collector::Tap tap(View(base, [] { return sizeof(SmallChannel); }));
+  tap.bill_in(live);
   tap.join(run, false);
   RingWriter<Word> ring(channel->engine.ring);
   std::optional<collector::Recording> late;
-  for (int round = 0; round < 64 && input.has_more(); ++round) {
+  for (int round = 0; round < rounds; ++round) {
+    live.add(poll_in(round));
+    if (!input.has_more()) continue;
     const std::size_t action = input.number(8);
     if (action == 0) {
       tap.drain_with_totals(second);
+      live.answer(round * tick, true);
     } else if (action < 4) {
       write_message(ring, *channel, input);
     } else if (action == 4 && !late) {
@@ -179,7 +203,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   }
   if (late) tap.leave(*late, second);
   tap.leave(run, second);
-  run.finish({});
+  live.answer(rounds * tick, false);
+  run.finish({.end = rounds * tick});
   fuzz::check_summary(run.summary());
   fuzz::check_recording(recording, run.summary());
   return 0;

@@ -5,13 +5,13 @@
 #include <string>
 
 #include "analysis/analysis.h"
+#include "bill_checks.h"
 #include "formats/encoding/encoding.h"
 #include "formats/perfetto/reader.h"
 #include "formats/perfetto/writer.h"
 #include "formats/text/layout.h"
 #include "formats/text/report.h"
 #include "model/error.h"
-#include "serving_guarantees.h"
 
 namespace wattline::fuzz {
 
@@ -28,14 +28,7 @@ inline void check_summary(const Summary& summary) {
     require(std::isfinite(measured.sum.value()) && measured.min <= measured.max);
     require(std::isfinite(totals.highest) && totals.lowest <= totals.highest);
   }
-  for (const RequestSummary& request : summary.requests) {
-    Nanos left_ns = request.e2e_ns;
-    for (const Nanos part_ns : request.by_cause_ns) {
-      require(part_ns >= 0 && part_ns <= left_ns);
-      left_ns -= part_ns;
-    }
-    require(left_ns == 0 && std::isfinite(request.energy.value_or(RequestEnergy{}).joules));
-  }
+  check_bill(summary);
   const std::string report = text::render(summary);
   require(printable(report, "\n") == report);
   for (std::size_t start = 0, end = 0; start < report.size(); start = end + 1) {
@@ -64,6 +57,23 @@ inline void check_serving(const std::string& recording, const ServingGuarantees&
   require(converted.digest() == direct.digest() || converted.lacks_tracks());
 }
 
+// The bills of two neighbouring windows hold no more than the whole one.
+inline void check_windows(const std::string& recording, const Summary& whole) {
+  const analysis::Moment cut{2 * second};
+  BillTotals both;
+  for (analysis::Options options : {analysis::Options{.to = cut}, {.from = cut}}) {
+    options.group_by = {"tenant"};
+    options.spreads_idle = true;
+    MemoryInput input(recording);
+    analysis::Analysis analysis(options);
+    perfetto::read_trace(input, analysis);
+    check_bill(analysis.summary());
+    both.merge(all_rows(analysis.summary()));
+  }
+  const BillTotals all = all_rows(whole);
+  require(both.gpu_ns <= all.gpu_ns && both.requests() <= all.requests());
+}
+
 // `read` takes an Input and a RecordSink.
 template <typename Read>
 void check_reader(std::string_view bytes, Read read) {
@@ -81,7 +91,9 @@ void check_reader(std::string_view bytes, Read read) {
   }
   check_summary(analysis.summary());
   check_recording(recording, analysis.summary());
-  if (serving.digest() != 0) check_serving(recording, serving);
+  if (serving.digest() == 0) return;
+  check_serving(recording, serving);
+  check_windows(recording, analysis.summary());
 }
 
 }  // namespace wattline::fuzz

@@ -1,16 +1,20 @@
 #pragma once
 
+#include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <set>
+#include <source_location>
 
 #include "../support/serving_transcript.h"
 #include "model/bounds.h"
 
 namespace wattline::fuzz {
 
-inline void require(bool condition) {
-  if (!condition) std::abort();
+inline void require(bool condition, std::source_location at = std::source_location::current()) {
+  if (condition) return;
+  std::fprintf(stderr, "%s:%u: a guarantee is broken\n", at.file_name(), at.line());
+  std::abort();
 }
 
 // Holds a producer to what model/serving.h says, without the checks that producers use.

@@ -8,6 +8,7 @@ TESTS = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(TESTS))
 
 from support.perfetto_proto import inflated  # noqa: E402
+from support.serving_files import DESCRIPTOR, OURS, START_NS, ServingFile  # noqa: E402
 
 
 def channel_seed():
@@ -30,6 +31,33 @@ def channel_seed():
     end = (1, 2, 3, 1, 10, 40, 8, 0, 8, 1, 1, 20, 30, 30)
     rounds = (*begin, 0, 4, *step, *preemption, *end, 0)
     return seed + struct.pack(f"<{len(rounds)}H", *rounds)
+
+
+def write_metered_server(path):
+    """Two engines in turn, on a GPU that has a counter of energy and is throttled at times."""
+    file = ServingFile()
+    file.packets.append({DESCRIPTOR: {1: 100, OURS: {1: 9, 3: "GPU-a"}}})
+    for at, use in enumerate(["energy", "clock", "throttle_reasons", "own_processes"]):
+        file.packets.append({DESCRIPTOR: {1: 101 + at, 5: 100, OURS: {1: 12, 3: use, 5: use}}})
+    tick_ns, joules = 10**8, 0
+    for tick in range(45):
+        now = tick * tick_ns
+        changes = [1_900 - 20 * tick, tick % 3, 1] if tick % 10 == 0 else []
+        for at, value in enumerate([joules, *changes]):
+            file.packets.append({8: START_NS + now, 10: 1, 11: {9: 4, 11: 101 + at, 30: value}})
+        joules += 25 if 10 <= tick < 35 else 5
+        if tick == 25:
+            file.add_engine("globex")
+        if not 10 <= tick < 35:
+            continue
+        file.begin(tick, f"r{tick}", now, prompt=8 * tick)
+        file.step(now, now + tick_ns, {tick: 8 * tick}, [tick - 1] if tick % 5 else [])
+        if tick % 5 == 4:
+            file.preempt(tick, now + tick_ns)
+        if tick % 5:
+            file.end(tick - 1, f"r{tick - 1}", now - tick_ns, now + tick_ns, [8 * tick, 0, 9, 1])
+    file.add(9, file.account, 0, 0, {5: [900, 0, 900, 8], 12: [8, 1], 13: 1})
+    file.save(path, end=45 * tick_ns)
 
 
 METER_SEEDS = {
@@ -57,6 +85,7 @@ Jul 14, 2023 1:00:00.5 PM +01:00;9,5E+1;210
 
 corpus = Path(sys.argv[1])
 (corpus / "channel/seed").write_bytes(channel_seed())
+write_metered_server(corpus / "perfetto/metered-server")
 for name, text in METER_SEEDS.items():
     (corpus / "meter" / name).write_text(text)
 (corpus / "pytorch/seed").write_bytes((TESTS / "recordings/small-trace.json").read_bytes())

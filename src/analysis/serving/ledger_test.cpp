@@ -3,6 +3,8 @@
 
 #include <numeric>
 
+#include "fuzz/bill_checks.h"
+#include "model/serving_checks.h"
 #include "support/dice.h"
 #include "support/planted_causes.h"
 #include "support/served.h"
@@ -146,6 +148,103 @@ TEST_P(AnyServer, HasBillsOfNeighbouringWindowsThatAddUp) {
   both.merge(after.all_rows());
   expect_totals(both, server.told);
   EXPECT_EQ(both.gpu_ns, server.batches_ns);
+}
+
+// Gives whatever a reader would pass on from a damaged file, beside a meter's readings.
+class Nonsense {
+ public:
+  Nonsense(RecordSink& sink, std::uint64_t seed) : scene_(sink) {
+    dice_.engine().seed(seed);
+    rarity_ = 2 << dice_.between(0, 9);
+    for (const char* devices : {"GPU-a", "", "GPU-b,GPU-a"}) {
+      Engine& engine =
+          engines_.emplace_back(add({TrackKind::engine, scene_.process, "", 0, devices}));
+      for (TrackId& account : engine.accounts) account = add({TrackKind::account, engine.track});
+    }
+    for (const char* uuid : {"GPU-a", "GPU-b"}) {
+      const TrackId gpu = scene_.add_sensors(uuid);
+      for (const SensorUse use : {dice_.one_in(2) ? SensorUse::energy : SensorUse::power,
+                                  SensorUse::clock, SensorUse::throttle_reasons}) {
+        sensors_.push_back(scene_.add_sensor(gpu, use));
+      }
+    }
+  }
+
+  void run() {
+    for (int turn = 0; turn < 60; ++turn) {
+      now_ += dice_.between(0, is_wild() ? 1'000 * second : 200 * millisecond);
+      for (const TrackId sensor : sensors_) {
+        scene_.sink.add(Sample{sensor, now_, static_cast<double>(amount(99)) / 32 + 20 * turn});
+      }
+      Engine& engine = engines_[dice_.between(0, 2)];
+      const auto account = [&] { return engine.accounts[dice_.between(0, 1)]; };
+      const auto request = [&] { return turn / 4 + amount(4); };
+      send(RequestBegin{account(), request(), time(), "", tokens(), 0});
+      std::vector<StepPart> parts(dice_.between(0, 3));
+      for (StepPart& part : parts) {
+        part = {request(), account(), tokens(), tokens(), tokens() / 8, tokens(), tokens()};
+      }
+      const EngineStep step{engine.track, engine.steps += 1 + amount(1) / 2, time(),
+                            time() + 50 * millisecond, parts};
+      if (!engine.checks.admit(step)) scene_.sink.add(step);
+      if (dice_.one_in(4)) send(Preemption{account(), request(), time()});
+      std::array times{time(), time(), time(), time(), time()};
+      std::ranges::sort(times);
+      const auto outcome = static_cast<Outcome>(dice_.between(0, 3));
+      send(RequestEnd{account(), request(), times[0], times[4], "", outcome, counts(), amount(3),
+                      times[1], times[2], times[3]});
+      if (!dice_.one_in(8)) continue;
+      scene_.sink.add(AccountTotal{account(), {{amount(9), amount(9)}, amount(3), counts()}});
+    }
+    scene_.sink.end_source({.end = std::max(latest_, now_)});
+  }
+
+ private:
+  struct Engine {
+    TrackId track;
+    std::array<TrackId, 2> accounts{};
+    std::uint64_t steps = 0;
+    StepChecks checks{};
+  };
+
+  TrackId add(Track track) { return scene_.catalog.tracks.add(std::move(track), scene_.losses); }
+  bool is_wild() { return dice_.one_in(rarity_); }
+  std::uint64_t amount(std::int64_t usual) {
+    return is_wild() ? ~0ULL >> dice_.between(0, 1) * dice_.between(0, 63)
+                     : dice_.between(0, usual);
+  }
+  std::uint32_t tokens() { return static_cast<std::uint32_t>(dice_.between(0, 1) * amount(500)); }
+  TokenCounts counts() { return {amount(500), 0, amount(500), amount(50), amount(1), amount(1)}; }
+  Nanos time() {
+    const std::array wild{Nanos{1}, end_of_time - 50 * millisecond - 1, now_ + 3'600 * second,
+                          now_ - 3'600 * second};
+    const Nanos time =
+        is_wild() ? wild[dice_.between(0, 3)] : now_ + dice_.between(0, 2) * 20 * millisecond;
+    latest_ = std::max(latest_, time + 50 * millisecond);
+    return time;
+  }
+  void send(const auto& record) {
+    if (!fault_of(record)) scene_.sink.add(record);
+  }
+
+  Scene scene_;
+  Dice dice_;
+  int rarity_;
+  Nanos now_ = Scene::origin;
+  Nanos latest_ = 0;
+  std::vector<Engine> engines_;
+  std::vector<TrackId> sensors_;
+};
+
+TEST(Nonsense, GivesABillThatAddsUp) {
+  for (const std::uint64_t seed : {0, 1, 2, 14, 15}) {
+    analysis::Options options{.group_by = {"gpu"}, .spreads_idle = seed % 2 == 0};
+    if (seed % 3 == 0) options.from = analysis::Moment{2 * second};
+    analysis::Analysis analysis(options);
+    Nonsense(analysis, seed).run();
+    EXPECT_FALSE(analysis.summary().requests.empty());
+    fuzz::check_bill(analysis.summary());
+  }
 }
 
 TEST(PlantedCause, IsNamedFirstThoughItLeadsTheNextByOnlyAQuarter) {
