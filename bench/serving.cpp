@@ -101,7 +101,8 @@ std::string peaks_kib() {
 // Each has a prompt of 100 tokens and 3 of output.
 void millions() {
   constexpr int total = 10'000'000;
-  constexpr int together = 250;
+  // By half time, so many steps have filled the collector's history of the last 500,000 ranges.
+  constexpr int together = 20;
   const Engine engine("model");
   const auto names = tenant_names(10);
   std::vector<Request> requests(together);

@@ -172,7 +172,7 @@ TEST(Bill, CoversAllRequestsThoughOnlyTheNewestTheSlowestAndTheSoughtAreListed) 
 }
 
 TEST(Bill, CountsAFloodOfRequestsThatNeverFinish) {
-  constexpr std::size_t all = serving::Requests::most_open * 3 / 2;
+  constexpr std::size_t all = serving::Requests::most_open_in_engine * 3 / 2;
   Served served;
   const auto first = served.engine.begin("first", 0, 1);
   served.engine.send_totals();  // The file is cut before any later ones.

@@ -129,7 +129,8 @@ void Ledger::add(const ServingRecord& record) {
     time_oldest();
   }
   if (requests_.is_due_for_pruning()) {
-    requests_.prune([&](const Request& request) {
+    const std::size_t most_open = (engines_.size() > 1 ? 2 : 1) * Requests::most_open_in_engine;
+    requests_.prune(most_open, [&](const Request& request) {
       RequestNumber& highest = engine_at(request.engine).abandoned_up_to;
       highest = std::max(highest, request.number);
       bill_.abandon(request);
@@ -251,11 +252,10 @@ void Ledger::finish(const energy::Billing* meters, Summary& part) {
     part.engines.push_back(std::move(engine.summary));
   }
   if (has_abandoned_) {
-    status.add_note(
-        {"too_many_open_requests",
-         "More than 131,072 requests were open at once, or their ends were dropped. The "
-         "bill counts those that had been quiet for longest, but their time is not "
-         "explained."});
+    status.add_note({"too_many_open_requests",
+                     "Too many requests were open at once, or their ends were dropped. The "
+                     "bill counts those that had been quiet for longest, but their time is not "
+                     "explained."});
   }
 }
 

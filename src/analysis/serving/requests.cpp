@@ -112,7 +112,7 @@ Request& Requests::add(TrackId engine, TrackId account, RequestNumber number) {
   return request;
 }
 
-void Requests::prune(const std::function<void(const Request&)>& abandon) {
+void Requests::prune(std::size_t most_open, const std::function<void(const Request&)>& abandon) {
   std::vector<std::uint64_t> still_open;
   std::vector<std::uint64_t> ended;
   std::vector<Request*> contenders;
@@ -133,7 +133,9 @@ void Requests::prune(const std::function<void(const Request&)>& abandon) {
     by_key_.erase({each->engine, each->number});
     return true;
   });
-  prune_at_ = all_.size() + all_.size() / 4 + limits::newest_requests;
+  // It moves only by leaps, so that the peak of memory does not creep up with chance.
+  const std::size_t room = all_.size() / 8 + limits::newest_requests / 2;
+  if (prune_at_ < all_.size() + room) prune_at_ = all_.size() + 2 * room;
 }
 
 std::vector<Request*> Requests::open() {

@@ -55,7 +55,8 @@ struct Request {
 // A request keeps its address until it is forgotten.
 class Requests {
  public:
-  static constexpr std::size_t most_open = 131'072;
+  // As in the library, so that any more have lost their ends.
+  static constexpr std::size_t most_open_in_engine = 65'536;
 
   Request* find(TrackId engine, RequestNumber number);
   Request& add(TrackId engine, TrackId account, RequestNumber number);
@@ -63,7 +64,7 @@ class Requests {
   [[nodiscard]] bool is_due_for_pruning() const { return all_.size() >= prune_at_; }
   // Forgets those that ended a while ago and will never be listed, and past `most_open` the open
   // ones that have been quiet for longest, which `abandon` is given first.
-  void prune(const std::function<void(const Request&)>& abandon);
+  void prune(std::size_t most_open, const std::function<void(const Request&)>& abandon);
 
   std::vector<Request*> open();  // Those last heard of come first.
   std::vector<const Request*> listed();
