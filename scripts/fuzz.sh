@@ -11,7 +11,8 @@ mkdir -p $corpus/{channel,meter,perfetto,pytorch}
 for target in channel meter perfetto pytorch; do
   log=build/fuzz/$target.log
   if ! "build/asan/tests/fuzz/${target}_fuzzer" -seed=1 -max_total_time="$seconds" -timeout=20 \
-    -max_len=16384 -artifact_prefix=build/fuzz/ "$corpus/$target" >"$log" 2>&1; then
+    -max_len=16384 -entropic_scale_per_exec_time=1 -artifact_prefix=build/fuzz/ \
+    "$corpus/$target" >"$log" 2>&1; then
     tail -n 60 "$log"
     exit 1
   fi

@@ -42,8 +42,9 @@ def write_metered_server(path):
     tick_ns, joules = 10**8, 0
     for tick in range(45):
         now = tick * tick_ns
-        changes = [1_900 - 20 * tick, tick % 3, 1] if tick % 10 == 0 else []
-        for at, value in enumerate([joules, *changes]):
+        # More polls would start the slow search for the meter's lag.
+        readings = [joules, 1_900 - 20 * tick, tick % 3, 1] if tick % 7 == 0 else []
+        for at, value in enumerate(readings):
             file.packets.append({8: START_NS + now, 10: 1, 11: {9: 4, 11: 101 + at, 30: value}})
         joules += 25 if 10 <= tick < 35 else 5
         if tick == 25:
