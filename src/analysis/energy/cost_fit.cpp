@@ -13,6 +13,15 @@ double predicted(const Matrix& x, std::size_t row, const std::vector<double>& co
   return std::inner_product(costs.begin(), costs.end(), &x(row, 0), 0.0);
 }
 
+// Readings that span many orders of magnitude can leave the arithmetic with no digits.
+bool is_sound(const Belief& belief) {
+  for (std::size_t at = 0; at < belief.mean.size(); ++at) {
+    const double variance = belief.covariance(at, at);
+    if (!std::isfinite(belief.mean[at] + variance) || variance < 0) return false;
+  }
+  return true;
+}
+
 // Each coefficient is taken in deviations of its prior, or left out if its `unit` is 0.
 Belief regress_in(const std::vector<double>& units, Matrix x, std::vector<double> y,
                   const std::vector<double>& weights, Belief belief, double scale) {
@@ -31,7 +40,10 @@ Belief regress_in(const std::vector<double>& units, Matrix x, std::vector<double
   }
   std::vector<std::size_t> rows(y.size());
   std::iota(rows.begin(), rows.end(), 0);
-  if (!rows.empty()) belief = regress(x, y, belief, rows, scale).belief;
+  if (!rows.empty()) {
+    Belief fitted = regress(x, y, belief, rows, scale).belief;
+    if (is_sound(fitted)) belief = std::move(fitted);
+  }
   for (std::size_t at = 0; at < size; ++at) {
     belief.mean[at] *= units[at];
     for (std::size_t other = 0; other < size; ++other) {

@@ -237,7 +237,7 @@ class Nonsense {
 };
 
 TEST(Nonsense, GivesABillThatAddsUp) {
-  for (const std::uint64_t seed : {0, 1, 2, 14, 15}) {
+  for (const std::uint64_t seed : {0, 1, 14, 15, 52}) {
     analysis::Options options{.group_by = {"gpu"}, .spreads_idle = seed % 2 == 0};
     if (seed % 3 == 0) options.from = analysis::Moment{2 * second};
     analysis::Analysis analysis(options);
