@@ -168,15 +168,15 @@ def test_the_backward_pass_belongs_to_the_range_that_waits_for_it():
         def work(name):
             ctypes.CDLL(None).prctl(15, name.encode())  # PR_SET_NAME
             launch(name)
-            time.sleep(0.5)
+            launched.wait()
+            time.sleep(600)  # Its name is read when its records arrive, which may be at the exit.
 
+        launched = threading.Barrier(3)
         use_device()
         with nvtx.annotate("backward"):
-            threads = [threading.Thread(target=work, args=[n]) for n in ("pt_autograd_0", "loader")]
-            for thread in threads:
-                thread.start()
-            for thread in threads:
-                thread.join()
+            for name in ("pt_autograd_0", "loader"):
+                threading.Thread(target=work, args=[name], daemon=True).start()
+            launched.wait()
     """)
     owners = {row["name"]: list(by_name(row["spans"])) for row in run.report["kernels"]}
     assert owners == {"pt_autograd_0": ["backward"], "loader": []}
