@@ -5,7 +5,7 @@ import json
 import pytest
 from support import nvml
 from support.hosts import either, hosts, under_run
-from support.wattline import COMMAND, fake_cuda, report
+from support.wattline import COMMAND, fake_cuda, report, wattline
 
 SERVER = """
 import json, subprocess
@@ -21,6 +21,10 @@ def serve(id, steps=1, step_seconds=0):
     request.finish()
     return request
 """
+
+
+def shown(*paths):
+    return " ".join(wattline("report", *paths).stdout.split())
 
 
 @hosts
@@ -49,14 +53,41 @@ def test_a_recorder_returns_with_its_requests_joules_in_place():
         print(json.dumps([true_j, energy.joules, energy.is_estimate, total.joules,
                           total.output_tokens, total.cost_per_million_tokens]))
     """
-    env = nvml.install(nvml.gpu(meter=nvml.Meter(idle_watts=60)), env=fake_cuda())
+    env = nvml.install(nvml.gpu(meter=nvml.Meter(idle_watts=60, period_ms=1)), env=fake_cuda())
     printed = either(source, "alone", preamble=SERVER, env=env)
     true_j, request_j, is_estimate, engine_j, tokens, cost = json.loads(printed)
     assert request_j == pytest.approx(true_j, rel=0.4)
     assert (is_estimate, tokens) == (False, 25)
     assert engine_j == pytest.approx(request_j)
     assert cost == pytest.approx(engine_j / 25 / 10)
-    assert report("own.pftrace")["bill"][0]["energy_j"] == pytest.approx(true_j, rel=0.4)
+    result = report("own.pftrace")
+    assert result["bill"][0]["energy_j"] == pytest.approx(true_j, rel=0.4)
+    says_estimate = "did not clearly show" in shown("own.pftrace")
+    assert says_estimate == result["energy"]["idle_is_estimate"]
+
+
+def metered(devices):
+    source = f"""
+        engine = w.serving.Engine("m", devices={devices})
+        with w.Recorder("own.pftrace"):
+            serve("a", 20, 0.02)
+    """
+    env = nvml.install(nvml.gpu(meter=nvml.Meter(period_ms=1)), env=fake_cuda())
+    return under_run(source, preamble=SERVER, env=env, options=["--level", "basic"])
+
+
+def test_a_device_that_no_meter_has_is_named():
+    run = metered(["0"])
+    assert run.report["bill"][0]["energy_j"] is None
+    assert "No meter has the UUID 0, which an engine named" in run.summary
+
+
+def test_a_bill_of_recordings_that_share_a_meter_says_so_in_every_format():
+    run = metered([nvml.uuid(0)])
+    assert "The meter is shared" not in run.summary
+    assert "The meter is shared" in shown(run.path, "own.pftrace")
+    as_csv = wattline("report", run.path, "own.pftrace", "--format", "csv")
+    assert "include what the others used" in as_csv.stderr
 
 
 def test_a_running_servers_recording_gives_its_bill_so_far():
@@ -73,6 +104,6 @@ def test_a_running_servers_recording_gives_its_bill_so_far():
         subprocess.run(command)
         waiting.finish()
     """
-    shown = " ".join(under_run(source, preamble=SERVER).stdout.split())
-    assert "all requests 2 15 0 3" in shown
-    assert "is truncated or still being recorded" in shown
+    printed = " ".join(under_run(source, preamble=SERVER).stdout.split())
+    assert "all requests 2 15 0 3" in printed
+    assert "is truncated or still being recorded" in printed

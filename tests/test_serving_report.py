@@ -2,10 +2,12 @@
 
 import csv
 import io
+import re
 import sys
 from pathlib import Path
 
 import pytest
+from support.hosts import under_run
 from support.python import record_python
 from support.wattline import ROOT, SMALL_TRACE, losses, notes, record, report, wattline
 
@@ -50,12 +52,12 @@ def table(*arguments):
     )
 
 
-def with_meter(path, watts=200):
-    """A device that idles at 50 W for a while before the recording, and then draws `watts`."""
+def with_meter(path, outside=50):
+    """A device that draws 200 W during the recording, and `outside` for a while around it."""
     [source] = report(path)["sources"]
     times = range(source["start_ns"] - 3000 * MS, source["end_ns"] + 3000 * MS, 10 * MS)
     is_busy = range(source["start_ns"], source["end_ns"])
-    rows = [f"{time},{watts if time in is_busy else 50}\n" for time in times]
+    rows = [f"{time},{200 if time in is_busy else outside}\n" for time in times]
     Path("power.csv").write_text("time_ns,power_w\n" + "".join(rows))
     return path, "--meter", "power.csv"
 
@@ -103,6 +105,12 @@ def test_the_bill_prices_joules_that_add_up_to_the_meter():
     assert "of idle, by GPU time" in text(*arguments, "--spread-idle")
 
 
+def test_the_bill_says_when_idle_power_is_a_guess():
+    path = scene()
+    assert "did not clearly show" in text(*with_meter(path, outside=200))
+    assert "did not clearly show" not in text(*with_meter(path, outside=200), "--spread-idle")
+
+
 def test_csv_holds_the_table_that_was_asked_about_and_keeps_text_as_text():
     path = scene(tenant='=cmd("x"),\x1b[2J')
     bill = table(path, "--by", "tenant")
@@ -139,6 +147,25 @@ def test_an_unknown_id_is_an_error_that_says_why():
     assert (done.returncode, done.stdout) == (1, "")
     assert "no request has the id 'nobody'" in done.stderr
     assert "holds no requests" in wattline("report", SMALL_TRACE, "--request", "x").stderr
+
+
+def test_an_id_that_was_cut_is_found_by_the_whole_of_it():
+    whole = "x" * 255 + "é" * 20
+    path = record_python(f"wattline.serving.Engine('m').request({whole!r}).finish()").path
+    assert [each["id"] for each in report(path, "--request", whole)["requests"]] == ["x" * 255]
+
+
+def test_a_request_that_is_still_open_is_named_beside_the_slowest():
+    assert re.search(r"not ranked. 'forgotten' had been open for [\d.]+ ms", text(KEPT))
+
+
+def test_requests_that_two_inputs_hold_are_said_to_count_twice():
+    run = under_run("""
+        with w.Recorder("inner.pftrace"):
+            w.serving.Engine("m").request("a").finish()
+    """)
+    assert "and inner.pftrace, and count once for each" in text(run.path, "inner.pftrace")
+    assert report(KEPT, scene())["notes"] == []
 
 
 def test_rows_past_the_top_are_one_row_and_a_dimension_that_no_request_has_is_named():
@@ -192,7 +219,8 @@ def test_every_record_of_an_engine_reaches_the_report(kept):
     path = KEPT if kept else record(sys.executable, program, options=["--level", "basic"]).path
     result = report(path, "--by", "tenant,replica")
     keys = ["completed", "cancelled", "failed", "unfinished", "preemptions"]
-    keys += [f"{kind}_tokens" for kind in "prompt cached prefill redone output rejected".split()]
+    kinds = ["prompt", "cached", "prefill", "redone", "output", "rejected"]
+    keys += [f"{kind}_tokens" for kind in kinds]
     assert [[*row["dimensions"].values(), *map(row.get, keys)] for row in result["bill"]] == [
         ["globex", 2, 0, 1, 0, 0, 1, 1000, 200, 1801, 1001, 3, 0],
         ["acme", 2, 1, 0, 1, 1, 0, 28, 0, 16, 0, 4, 2],

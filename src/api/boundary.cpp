@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "model/bounds.h"
+#include "model/whole_characters.h"
 #include "probe/cuda/lanes.h"
 #include "probe/guard.h"
 #include "probe/names.h"
@@ -83,11 +84,8 @@ void catch_up() noexcept {
 }
 
 std::string_view cut_text(std::string_view text, std::size_t most_bytes) {
-  if (text.size() <= most_bytes) return text;
-  count(Loss::names_cut);
-  std::size_t size = most_bytes;
-  while (size + 3 > most_bytes && (text[size] & 0xc0) == 0x80) --size;
-  return text.substr(0, size);
+  if (text.size() > most_bytes) count(Loss::names_cut);
+  return whole_characters(text, most_bytes);
 }
 
 std::string_view required_text(const char* text, const char* what) {

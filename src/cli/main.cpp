@@ -12,6 +12,8 @@
 #include "collector/settings.h"
 #include "formats/csv/report.h"
 #include "formats/text/report.h"
+#include "model/bounds.h"
+#include "model/whole_characters.h"
 #include "sensors/sampler.h"
 
 namespace wattline::cli {
@@ -182,7 +184,9 @@ class ReportCommand {
     if (app_->count("--table") > 0 && options_.format != "csv") {
       throw UsageError("--table needs --format csv");
     }
-    if (app_->count("--request") > 0) options_.analysis.request = request_;
+    if (app_->count("--request") > 0) {
+      options_.analysis.request = whole_characters(request_, limits::request_id_bytes);
+    }
     const std::vector<std::string>& group_by = options_.analysis.group_by;
     std::optional<analysis::Moment>& from = options_.analysis.from;
     std::optional<analysis::Moment>& to = options_.analysis.to;

@@ -60,6 +60,7 @@ void warn(const Summary& summary, const ReportOptions& options, bool to_file) {
   if (is_csv && summary.losses != Losses{} && options.table != "losses") {
     say("some input was lost: see --table losses and --table notes");
   }
+  if (const Note* shared = note_of_shared_meter(summary)) say(shared->text);
   for (const Note& note : input_notes(summary)) say(note.text);
   for (const Note& note : dimension_notes(summary, is_csv ? options.table : "")) say(note.text);
 }

@@ -63,7 +63,7 @@ inline constexpr std::array<LossKind, 26> loss_kinds{{
     {"unreadable_files", "files or folders in an input folder that could not be read"},
     {"unavailable_readings", "rows of a power log that hold no reading"},
     {"invalid_calls", "calls of the library with a bad handle or value, ignored"},
-    {"unfinished_requests", "requests that were never finished"},
+    {"unfinished_requests", "requests that had not finished when the recording ended"},
     {"requests_finished_twice", "finishes of a request that had finished, ignored"},
     {"reused_request_ids", "requests with the id of one that was open, each kept apart"},
     {"untimed_lanes", "uses of a lane whose GPU time could not be taken"},

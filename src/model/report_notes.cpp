@@ -1,5 +1,6 @@
 #include "model/report_notes.h"
 
+#include <map>
 #include <set>
 
 namespace wattline {
@@ -18,6 +19,19 @@ void add_shared_devices(const Summary& summary, std::vector<Note>& notes) {
                    "The device " + std::string(*shared.begin()) + others +
                        " is in several traces, and is listed once for each. Its idle time and peak "
                        "memory in one take no account of the others."});
+}
+
+// A run's recording and that of a Recorder in it both have a request, as do two that it outlasts.
+void add_shared_requests(const Summary& summary, std::vector<Note>& notes) {
+  std::map<std::pair<Nanos, std::string_view>, std::size_t> sources;
+  for (const RequestSummary& request : summary.requests) {
+    const auto first = sources.try_emplace({request.arrival, request.id}, request.source).first;
+    if (first->second == request.source) continue;
+    notes.push_back({"request_in_several_sources",
+                     "Some requests are in both " + summary.sources[first->second].path + " and " +
+                         summary.sources[request.source].path + ", and count once for each."});
+    return;
+  }
 }
 
 void add_missed_sources(const Summary& summary, std::vector<Note>& notes) {
@@ -66,9 +80,23 @@ std::vector<Note> dimension_notes(const Summary& summary, std::string_view table
   return notes;
 }
 
+const Note* note_of_shared_meter(const Summary& summary) {
+  if (!summary.serving_energy) return nullptr;
+  for (const EngineSummary& engine : summary.engines) {
+    for (const Note& note : summary.sources[engine.source].status.notes) {
+      if (note.code == "meter_in_several_sources" || note.code == "gpu_shared" ||
+          note.code == "energy_of_all_gpus" || note.code == "energy_of_processors") {
+        return &note;
+      }
+    }
+  }
+  return nullptr;
+}
+
 std::vector<Note> input_notes(const Summary& summary) {
   std::vector<Note> notes;
   add_shared_devices(summary, notes);
+  add_shared_requests(summary, notes);
   add_missed_sources(summary, notes);
   return notes;
 }

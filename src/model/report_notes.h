@@ -25,7 +25,10 @@ bool is_only_of_requests(const Summary& summary, std::size_t at);
 // that are only of requests are expected of no other table.
 std::vector<Note> dimension_notes(const Summary& summary, std::string_view table = "");
 
-// On devices that several sources share, and on a window that misses a source.
+// The first note of a source by which the bill's joules hold the work of others. Null if none does.
+const Note* note_of_shared_meter(const Summary& summary);
+
+// On devices and requests that several sources share, and on a window that misses a source.
 std::vector<Note> input_notes(const Summary& summary);
 
 }  // namespace wattline

@@ -68,9 +68,13 @@ void Sensing::add_use_by_engines(DeviceUse& usage) {
         continue;
       }
       usage.unwatched.push_back(device);
-      if (!log_.log) continue;
-      notes_.push_back({"meter_lacks_device", log_.log->path + " has no readings of " + device +
-                                                  ", which an engine named as its device."});
+      const std::string what = device + ", which an engine named as its device.";
+      if (log_.log) {
+        notes_.push_back({"meter_lacks_device", log_.log->path + " has no readings of " + what});
+      } else if (std::ranges::any_of(watches_, &Watch::has_meter)) {
+        notes_.push_back({"meter_lacks_device", "No meter has the UUID " + what +
+                                                    " `wattline sensors` lists the UUIDs."});
+      }
     }
   }
   if (!usage.engines_name_all) return;

@@ -2,6 +2,7 @@
 
 #include "formats/text/units.h"
 #include "model/bill.h"
+#include "model/report_notes.h"
 
 namespace wattline::text {
 namespace {
@@ -109,6 +110,9 @@ std::string bill_section(const Summary& summary, std::size_t most_rows) {
         "The meter did not clearly show the idle power, so the line between idle and requests is "
         "an estimate. --spread-idle does not draw it.",
         "  ");
+  }
+  if (note_of_shared_meter(summary)) {
+    out += paragraph("The meter is shared, so a row may hold others' joules: see Findings.", "  ");
   }
   for (const std::size_t at : missing) {
     out += paragraph("No request has the dimension '" + summary.grouped_by[at] + "'.", "  ");

@@ -53,6 +53,18 @@ std::vector<const RequestSummary*> ended_by_slowness(const Summary& summary) {
   return ended;
 }
 
+std::string oldest_unfinished(const Summary& summary) {
+  const RequestSummary* oldest = nullptr;
+  for (const RequestSummary& each : summary.requests) {
+    if (each.outcome != Outcome::unfinished) continue;
+    if (!oldest || each.e2e_ns > oldest->e2e_ns) oldest = &each;
+  }
+  if (!oldest) return "";
+  return paragraph(fmt::format("Unfinished requests are not ranked. {} had been open for {}.",
+                               quoted_id(oldest->id), duration(oldest->e2e_ns)),
+                   "  ");
+}
+
 std::string describe_tokens(const TokenCounts& tokens) {
   std::string text = counted(tokens.prompt, "prompt token");
   if (tokens.cached > 0) text += " (" + number(tokens.cached) + " cached)";
@@ -99,7 +111,7 @@ std::string parts_of(const RequestSummary& request) {
 
 std::string slowest_requests(const Summary& summary, std::size_t most_rows) {
   const std::vector<const RequestSummary*> ended = ended_by_slowness(summary);
-  if (ended.empty()) return "";
+  if (ended.empty()) return oldest_unfinished(summary);
   Grid grid({"Id", "End to end", "First token", "Largest part", "Share"});
   // Past those that are kept for their slowness, a slower one may have been forgotten.
   for (const RequestSummary* each :
@@ -113,7 +125,8 @@ std::string slowest_requests(const Summary& summary, std::size_t most_rows) {
               std::string(cause_words[cause].label),
               share(each->by_cause_ns[cause], each->e2e_ns)});
   }
-  return grid.render() + paragraph("`wattline report FILE --request ID` explains one.", "  ");
+  return grid.render() + oldest_unfinished(summary) +
+         paragraph("`wattline report FILE --request ID` explains one.", "  ");
 }
 
 std::string slowest_request_finding(const Summary& summary) {
