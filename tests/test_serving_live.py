@@ -51,7 +51,7 @@ def test_a_recorder_returns_with_its_requests_joules_in_place():
             time.sleep(0.3)
         energy, total = request.energy(), engine.energy(price_per_kwh=0.36)
         print(json.dumps([true_j, energy.joules, energy.is_estimate, total.joules,
-                          total.output_tokens, total.cost_per_million_tokens]))
+                          total.output_tokens, total.cost_per_million_output_tokens]))
     """
     env = nvml.install(nvml.gpu(meter=nvml.Meter(idle_watts=60, period_ms=1)), env=fake_cuda())
     printed = either(source, "alone", preamble=SERVER, env=env)

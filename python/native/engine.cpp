@@ -86,9 +86,9 @@ nb::object engine_energy(const Engine& engine, nb::handle price_per_kwh) {
   wattline_engine_energy all{.size = sizeof all};
   if (!is_available(wattline_engine_read_energy(engine.c, price, &all))) return nb::none();
   return from_serving("EngineEnergy")(
-      all.joules, all.output_tokens, if_known(all.joules_per_token),
-      if_known(all.live_joules_per_token),
-      has_price ? if_known(all.cost_per_million_tokens) : nb::none());
+      all.joules, all.output_tokens, if_known(all.joules_per_output_token),
+      if_known(all.live_joules_per_output_token),
+      has_price ? if_known(all.cost_per_million_output_tokens) : nb::none());
 }
 
 }  // namespace

@@ -96,9 +96,9 @@ class EngineEnergy:
 
     joules: float
     output_tokens: int
-    joules_per_token: float | None
-    live_joules_per_token: float | None
-    cost_per_million_tokens: float | None
+    joules_per_output_token: float | None
+    live_joules_per_output_token: float | None
+    cost_per_million_output_tokens: float | None
 
 
 @dataclass(frozen=True)

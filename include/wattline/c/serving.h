@@ -285,13 +285,12 @@ typedef struct wattline_engine_energy {
   uint32_t size;
   double joules;
   uint64_t output_tokens;  // Of that time.
-  double joules_per_token;
-  double live_joules_per_token;  // Over the last second of it.
-  double cost_per_million_tokens;
+  double joules_per_output_token;
+  double live_joules_per_output_token;  // Over the last second of it.
+  double cost_per_million_output_tokens;
 } wattline_engine_energy;
 
-// Per output token. WATTLINE_UNAVAILABLE until a recording has had a meter for it. A price of NaN
-// gives no cost.
+// WATTLINE_UNAVAILABLE until a recording has had a meter for it. A price of NaN gives no cost.
 WATTLINE_API wattline_status wattline_engine_read_energy(wattline_engine engine,
                                                          double price_per_kwh,
                                                          wattline_engine_energy* energy)

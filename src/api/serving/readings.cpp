@@ -126,14 +126,14 @@ wattline_engine_energy energy_per_token(wattline_engine handle, double price_per
     return tokens == 0 ? std::nan("") : joules / static_cast<double>(tokens);
   };
   const double each_j = per_token(energy->joules, energy->output_tokens);
-  return {
-      .joules = energy->joules,
-      .output_tokens = energy->output_tokens,
-      .joules_per_token = each_j,
-      .live_joules_per_token = engine->writer.is_metered()
-                                   ? per_token(energy->last_second_j, energy->last_second_tokens)
-                                   : std::nan(""),
-      .cost_per_million_tokens = each_j * 1e6 / joules_per_kwh * price_per_kwh};
+  return {.joules = energy->joules,
+          .output_tokens = energy->output_tokens,
+          .joules_per_output_token = each_j,
+          .live_joules_per_output_token =
+              engine->writer.is_metered()
+                  ? per_token(energy->last_second_j, energy->last_second_tokens)
+                  : std::nan(""),
+          .cost_per_million_output_tokens = each_j * 1e6 / joules_per_kwh * price_per_kwh};
 }
 
 }  // namespace

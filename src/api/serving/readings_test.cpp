@@ -37,15 +37,15 @@ TEST_F(LiveJoules, OfAnEngineAreGivenPerTokenAndAtAPrice) {
   EXPECT_FALSE(engine.energy());
   channel::store_energy(*answers, {7'200, 2'000, 50, 10});
   const auto energy = engine.energy(0.25).value();
-  EXPECT_DOUBLE_EQ(energy.joules_per_token, 3.6);
-  EXPECT_DOUBLE_EQ(energy.live_joules_per_token, 5);
-  EXPECT_DOUBLE_EQ(energy.cost_per_million_tokens, 0.25);  // They take one kilowatt-hour.
-  EXPECT_TRUE(std::isnan(engine.energy().value().cost_per_million_tokens));
+  EXPECT_DOUBLE_EQ(energy.joules_per_output_token, 3.6);
+  EXPECT_DOUBLE_EQ(energy.live_joules_per_output_token, 5);
+  EXPECT_DOUBLE_EQ(energy.cost_per_million_output_tokens, 0.25);  // They take one kilowatt-hour.
+  EXPECT_TRUE(std::isnan(engine.energy().value().cost_per_million_output_tokens));
   EXPECT_FALSE(engine.energy(-1));
 
   channel::store_energy(*answers, {7'200, 0, 50, 0});
-  EXPECT_TRUE(std::isnan(engine.energy().value().joules_per_token));
-  EXPECT_TRUE(std::isnan(engine.energy().value().live_joules_per_token));
+  EXPECT_TRUE(std::isnan(engine.energy().value().joules_per_output_token));
+  EXPECT_TRUE(std::isnan(engine.energy().value().live_joules_per_output_token));
 }
 
 TEST_F(LiveJoules, OfARequestAreEstimatedFromWhatItsWorkCosts) {
@@ -75,7 +75,7 @@ TEST_F(LiveJoules, OfAFinishedRequestAreAwaitedAndOutlastTheRecording) {
   wattline::probe::Process::open().writer().set_read(false);
   EXPECT_EQ(second.energy().value().joules, 12.5);
   EXPECT_FALSE(first.energy(std::chrono::nanoseconds::max()));
-  EXPECT_TRUE(std::isnan(engine.energy().value().live_joules_per_token));
+  EXPECT_TRUE(std::isnan(engine.energy().value().live_joules_per_output_token));
 }
 
 }  // namespace
