@@ -50,6 +50,13 @@ CALLS = [
 ]
 
 
+def test_another_engines_request_is_named():
+    engine = Engine("bad arguments")
+    batch = [engine.request("own"), Engine("other").request("stray")]
+    with pytest.raises(ValueError, match="must belong to this engine, but 'stray' is another's"):
+        engine.step().batch(batch)
+
+
 @pytest.mark.parametrize("level", ["off", "basic"])
 def test_a_bad_argument_is_named_and_adds_nothing(level):
     wattline.set_level(level)

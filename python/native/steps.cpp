@@ -29,7 +29,10 @@ wattline_request to_request(nb::handle value, const char* argument, wattline_eng
     fail_type(value, argument, "a Request");
   }
   const Request& request = *nb::inst_ptr<Request>(value);
-  if (request.engine.id != engine.id) fail(PyExc_ValueError, "%s is another engine's", argument);
+  if (request.engine.id != engine.id) {
+    fail(PyExc_ValueError, "%s must belong to this engine, but %R is another's", argument,
+         request.id.ptr());
+  }
   return request.c.get();
 }
 
