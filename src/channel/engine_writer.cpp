@@ -5,6 +5,8 @@
 namespace wattline::channel {
 namespace {
 
+constexpr std::size_t most_ordinary_accounts = most_accounts - most_engines;
+
 std::span<const std::byte> bytes_of_id(std::string_view id) {
   return std::as_bytes(std::span(id.substr(0, limits::request_id_bytes)));
 }
@@ -39,8 +41,12 @@ std::optional<EngineWriter> EngineWriter::add(Writer& writer, std::string_view m
 std::optional<TrackId> EngineWriter::add_account(const Dimensions& dimensions, bool is_other) {
   const TrackId account =
       writer_->add_account(encode(AccountDeclaration{number_, is_other, dimensions}),
-                           is_other ? most_accounts : most_accounts - most_engines);
+                           is_other ? most_accounts : most_ordinary_accounts);
   return account == 0 ? std::nullopt : std::optional(account);
+}
+
+std::size_t EngineWriter::accounts_left() const {
+  return most_ordinary_accounts - std::min(writer_->accounts(), most_ordinary_accounts);
 }
 
 EngineBlock* EngineWriter::block() const {

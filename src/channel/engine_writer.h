@@ -20,6 +20,8 @@ class EngineWriter {
                                          const Dimensions& dimensions,
                                          const std::vector<std::string>& devices);
   std::optional<TrackId> add_account(const Dimensions& dimensions, bool is_other);
+  // How many ordinary ones the process can still add. It needs that lock too.
+  [[nodiscard]] std::size_t accounts_left() const;
 
   // None waits. Each counts a record for which the ring has no room, and does nothing unless a
   // collector reads the channel. As the ring fills, steps are dropped first and ends last.

@@ -29,6 +29,7 @@ class Writer {
   // Each gives the new one's number, or 0.
   std::uint32_t add_engine(std::string_view declaration);
   std::uint32_t add_account(std::string_view declaration, std::size_t most);
+  [[nodiscard]] std::size_t accounts() const { return accounts_; }
   // Says whether a collector of this process's own drains the rings.
   void set_read(bool is_read);
 

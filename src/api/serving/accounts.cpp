@@ -27,7 +27,7 @@ const Dimension* Accounts::find_value(std::string_view name, const char* text,
   return found == values_.end() ? nullptr : &found->second;
 }
 
-const Dimension* Accounts::known(const wattline_dimension& given) {
+const Dimension* Accounts::known(const wattline_dimension& given, bool& is_whole) {
   const std::string_view name = required_text(given.name, "a dimension's name");
   if (const Dimension* found = find_value(name, given.text, given.integer)) return found;
 
@@ -35,7 +35,7 @@ const Dimension* Accounts::known(const wattline_dimension& given) {
   if (values == values_by_name_.end()) checked_dimensions({{std::string(name), 0}});
   const bool is_flood = values != values_by_name_.end() && values->second >= most_values_of_a_name;
   if (is_flood) {
-    count(Loss::series_over_limit);
+    is_whole = false;
     if (const Dimension* found = find_value(name, other_value, 0)) return found;
   }
   if (values_.size() == most_dimension_values) return nullptr;
@@ -47,16 +47,41 @@ const Dimension* Accounts::known(const wattline_dimension& given) {
   return &values_.emplace(key_, std::move(added)).first->second;
 }
 
-TrackId Accounts::add(std::span<const Dimension* const> given) {
-  std::vector<Dimension> declared;
-  for (const Dimension* each : given) declared.push_back(*each);
-  const Dimensions all = checked_dimensions(
-      with_defaults(checked_dimensions(std::move(declared)), identity_.with_model));
+std::optional<TrackId> Accounts::find_or_add(const std::vector<Dimension>& set, std::size_t& taken,
+                                             double combinations) {
+  const Dimensions all =
+      checked_dimensions(with_defaults(checked_dimensions(set), identity_.with_model));
   if (const auto found = accounts_.find(all); found != accounts_.end()) return found->second;
   const std::lock_guard lock(probe::setup_mutex());
+  const std::size_t left = writer_.accounts_left();
+  // Those that could fill the allowance would leave none of it to sets of fewer dimensions.
+  if (taken >= left || 4 * combinations > static_cast<double>(left)) return std::nullopt;
   const std::optional<TrackId> added = writer_.add_account(all, false);
-  if (added) accounts_.emplace(all, *added);
-  return added.value_or(other_);
+  if (!added) return std::nullopt;
+  ++taken;
+  return accounts_[all] = *added;
+}
+
+Accounts::Found Accounts::place(std::span<const Dimension* const> given) {
+  std::vector<Dimension> set;
+  for (const Dimension* each : given) set.push_back(*each);
+  if (const auto whole = find_or_add(set, whole_sets_, 0)) return {*whole, true};
+
+  const auto values_of = [&](const Dimension& each) { return values_by_name_.at(each.name); };
+  std::ranges::sort(set, {}, [&](const Dimension& each) {
+    return std::pair(values_of(each), std::string_view(each.name));
+  });
+  for (std::size_t kept = set.size(); kept-- > 1;) {
+    set[kept] = {set[kept].name, other_value};
+    // The last one is limited by its values alone.
+    double combinations = kept > 1 ? 1 : 0;
+    for (const Dimension& each : std::span(set).first(kept)) {
+      combinations *= static_cast<double>(values_of(each));
+    }
+    if (const auto part = find_or_add(set, later_sets_, combinations)) return {*part, false};
+  }
+  const auto whole = set.size() > 1 ? std::nullopt : find_or_add(set, later_sets_, 0);
+  return {whole.value_or(other_), whole.has_value()};
 }
 
 Dimensions Accounts::dimensions_of_other() const {
@@ -71,26 +96,27 @@ TrackId Accounts::find(const wattline_dimension* given, std::size_t count) {
   if (count > limits::chosen_dimensions) read_dimensions(given, count);
   std::array<const Dimension*, limits::chosen_dimensions> values;
   const std::size_t stride = count == 0 ? 0 : read_sized(given, "dimensions").size;
+  bool is_whole = true;
   for (std::size_t at = 0; at < count; ++at) {
     wattline_dimension each{};
     std::memcpy(&each, reinterpret_cast<const char*>(given) + at * stride,
                 std::min(stride, sizeof each));
-    values[at] = known(each);
+    values[at] = known(each, is_whole);
   }
   const std::span set(values.data(), count);
 
-  TrackId account = other_;
+  Found found{other_, false};
   if (std::ranges::count(set, nullptr) == 0) {
     key_.assign(reinterpret_cast<const char*>(set.data()), set.size_bytes());
-    if (const auto found = sets_.find(key_); found != sets_.end()) {
-      account = found->second;
+    if (const auto before = sets_.find(key_); before != sets_.end()) {
+      found = before->second;
     } else {
-      account = add(set);
-      if (sets_.size() < most_dimension_sets) sets_.emplace(key_, account);
+      found = place(set);
+      if (sets_.size() < most_dimension_sets) sets_.emplace(key_, found);
     }
   }
-  if (account == other_) api::count(Loss::series_over_limit);
-  return account;
+  if (!is_whole || !found.is_whole) api::count(Loss::series_over_limit);
+  return found.account;
 }
 
 }  // namespace wattline::api::serving
