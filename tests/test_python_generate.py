@@ -181,6 +181,7 @@ def test_what_a_given_cache_holds_is_cached(gpt2, kind):
 
 
 def test_each_returned_sequence_is_a_request(gpt2):
+    reused = wattline.losses().get("reused_request_ids")
     with wattline.transformers.Requests(["a", "b"]) as requests:
         gpt2.model.generate(
             **gpt2.encode(PROMPTS[:2]), max_new_tokens=1, do_sample=True, num_return_sequences=2
@@ -188,6 +189,7 @@ def test_each_returned_sequence_is_a_request(gpt2):
     short, long = gpt2.lengths(PROMPTS[:2])
     found = [(each.id, each.metrics().prompt_tokens) for each in requests]
     assert found == [("a", short), ("a", short), ("b", long), ("b", long)]
+    assert wattline.losses().get("reused_request_ids") == reused
 
 
 def test_embeddings_count_by_their_mask(gpt2):

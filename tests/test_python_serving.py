@@ -217,6 +217,53 @@ def test_clients_text_never_raises():
     assert len(wattline.read(recording.path, request="a\0b").requests) == 1
 
 
+def requests_by(recording, name):
+    return {
+        tuple(row.dimensions.get(each) for each in ("model", name)): row.requests
+        for row in wattline.read(recording.path, by=["model", name]).bill
+    }
+
+
+def test_a_flood_of_sets_gives_up_the_dimensions_with_the_most_values():
+    recording = record_python("""
+        for model in "abc":
+            engine = wattline.serving.Engine(model)
+            for at in range(6000):
+                # The last tenant comes when the engine has no room for whole sets.
+                tenant = at % 5 if at < 5000 else 5
+                others = {"app": at // 5 % 900, "user": at % 997, "zone": at % 2}
+                engine.request(at, 1, tenant=f"t{tenant}", dimensions=others).finish()
+        wattline.serving.Engine("d").request("x", tenant="t0", dimensions={"user": "u"}).finish()
+    """)
+    expected = {(model, f"t{tenant}"): 1000 for model in "abc" for tenant in range(6)}
+    assert requests_by(recording, "tenant") == expected | {("d", "t0"): 1}
+    by_user = requests_by(recording, "user")
+    assert by_user["d", "u"] == 1
+    assert by_user["a", "(other)"] == 6000 - 1920  # Half of the process's 3,839 accounts.
+    joined = sum(by_user[model, "(other)"] for model in "abc")
+    assert losses(recording.report) == {"series_over_limit": joined}
+
+
+def test_work_for_a_request_that_began_at_level_off_is_not_billed_to_others():
+    recording = record_python("""
+        engine = wattline.serving.Engine("m")
+        wattline.set_level("off")
+        old = [engine.request(id, 4000, tenant="old") for id in "abc"]
+        wattline.set_level("basic")
+        with engine.request("new", 4000, tenant="new") as new:
+            start_ns = wattline.now() - 10**9
+            for at, prefill in enumerate((4000, 0)):
+                times = {"start_ns": start_ns + at * 4000, "end_ns": start_ns + (at + 1) * 4000}
+                engine.record_step([*old, new], prefill, 1, **times)
+    """)
+    report = wattline.read(recording.path, by="tenant")
+    rows = {it.tenant: (it.requests, it.prompt_tokens, it.output_tokens) for it in report.bill}
+    assert rows == {"new": (1, 4000, 2), "(other)": (0, 12000, 6)}
+    times = {it.tenant: it.gpu_ns for it in report.bill}
+    assert times == pytest.approx({"new": 2000, "(other)": 6000}, abs=6)
+    assert ([row.id for row in report.requests], losses(recording.report)) == (["new"], {})
+
+
 def test_nothing_is_measured_at_level_off(engine):
     wattline.set_level("off")
     with engine.request("a", 5) as request, engine.step() as step, engine.lane("decode"):

@@ -17,6 +17,7 @@ CALLS = [
     (TypeError, "tenant", "engine.request('a', tenant=1.5)"),
     (ValueError, "dimensions", "engine.request('a', dimensions={'thread': 1})"),
     (ValueError, "arrival_ns", "engine.request('a', arrival_ns=-1)"),
+    (TypeError, "shares_id", "engine.request('a', shares_id=1)"),
     (ValueError, "tokens", "request.cached(-1)"),
     (TypeError, "swapped", "request.preempt(1)"),
     (ValueError, "outcome", "request.finish('done')"),

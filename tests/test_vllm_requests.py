@@ -29,7 +29,7 @@ def test_a_request_has_its_clients_id_its_tenant_and_the_served_name(start):
 
 def test_each_of_n_answers_is_a_request_with_the_same_id(start):
     engine = start()
-    result = engine.record(lambda: engine.ask("a", 9, 5, sampling={"n": 3}), reused_request_ids=2)
+    result = engine.record(lambda: engine.ask("a", 9, 5, sampling={"n": 3}))
     assert [(row["id"], row["output_tokens"]) for row in result["requests"]] == [("a", 5)] * 3
 
 

@@ -60,7 +60,7 @@ def test_a_server_is_billed_by_tenant_what_it_told_its_clients(vllm_folder):
         ]
     assert "not recorded" not in Path("log").read_text()
     result = report("run.pftrace", "--by", "tenant")
-    assert losses(result).keys() <= {"reused_request_ids"}  # Where an answer's four overlap.
+    assert losses(result) == {}
     keys = ("completed", "prompt_tokens", "output_tokens")
     assert {row["dimensions"]["tenant"]: tuple(map(row.get, keys)) for row in result["bill"]} == {
         "acme": (2, 43, 12),

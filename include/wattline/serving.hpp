@@ -18,6 +18,7 @@ struct RequestOptions {
   std::uint32_t cached_tokens = 0;
   std::int64_t arrival_ns = 0;  // On the clock of `now`; 0 for now.
   Dimensions dimensions = {};
+  bool shares_id = false;  // It is a further answer under another's id.
 };
 
 // How many requests are in each state.
@@ -213,7 +214,7 @@ class Engine : public detail::Handle<wattline_engine> {
     if (tenant.text && !all.empty()) all.push_back(tenant);
     wattline_request_options options{sizeof options,      texts(id),        prompt_tokens,
                                      given.cached_tokens, given.arrival_ns, all.data(),
-                                     all.size()};
+                                     all.size(),          given.shares_id};
     if (tenant.text && all.empty()) {
       options.dimensions = &tenant;
       options.dimension_count = 1;

@@ -9,7 +9,7 @@ constexpr std::string_view outcomes[] = {"completed", "cancelled", "failed", "un
 
 nb::object begin_request(const Engine& engine, nb::handle id, nb::handle prompt_tokens,
                          nb::handle cached_tokens, nb::handle tenant, nb::handle dimensions,
-                         nb::handle arrival_ns) {
+                         nb::handle arrival_ns, nb::handle shares_id) {
   nb::object text = to_clients_text(id, "id");
   Dimensions checked(dimensions, Dimensions::ChosenBy::clients);
   if (!tenant.is_none()) checked.set("tenant", tenant);
@@ -19,7 +19,8 @@ nb::object begin_request(const Engine& engine, nb::handle id, nb::handle prompt_
                                          .cached_tokens = to_count(cached_tokens, "cached_tokens"),
                                          .arrival_ns = to_time(arrival_ns, "arrival_ns"),
                                          .dimensions = checked.data(),
-                                         .dimension_count = checked.size()};
+                                         .dimension_count = checked.size(),
+                                         .shares_id = to_bool(shares_id, "shares_id")};
   check_at_most(options.cached_tokens, "cached_tokens", options.prompt_tokens, "prompt_tokens");
 
   auto [object, request] = make_object<Request>();
@@ -133,7 +134,8 @@ void bind_requests(nb::module_& module) {
 void bind_request_methods(nb::class_<Engine>& engine) {
   engine.def("request", begin_request, arg("id"), arg("prompt_tokens") = 0, nb::kw_only(),
              arg("cached_tokens") = 0, arg("tenant") = nb::none(), arg("dimensions") = nb::none(),
-             arg("arrival_ns") = nb::none(), "Begins a request, which waits for its first step.");
+             arg("arrival_ns") = nb::none(), arg("shares_id") = false,
+             "Begins a request, which waits for its first step.");
 }
 
 }  // namespace wattline::python

@@ -161,6 +161,7 @@ class Call:
         if self._open is None:
             self._open = {}
             sizes = self._prompts.sizes(self._uses_cache) or self._sizes_without_prompt
+            ids = set()
             for tokens, cached in sizes:
                 labels = self._block._next_labels()
                 for _ in range(self._sequences_each):
@@ -168,8 +169,10 @@ class Call:
                         prompt_tokens=tokens,
                         cached_tokens=cached,
                         arrival_ns=self._arrival_ns,
+                        shares_id=labels["id"] in ids,
                         **labels,
                     )
+                    ids.add(labels["id"])
                     self._prefill.append(tokens - cached)
             self._block._add(list(self._open.values()))
         return self._open

@@ -357,6 +357,7 @@ class Engine:
         tenant: str | SupportsIndex | None = None,
         dimensions: Dimensions | None = None,
         arrival_ns: SupportsFloat | None = None,
+        shares_id: bool = False,
     ) -> Request: ...
     def step(self) -> Step: ...
     def record_step(

@@ -9,7 +9,7 @@ from typing import Any
 import wattline
 
 # These endpoints number their prompts, and answer with the id that has no number.
-_NUMBERED = re.compile(r"((?:cmpl|embd|classify|pooling|score)-.*)-[0-9]+", re.DOTALL)
+_NUMBERED = re.compile(r"((?:cmpl|embd|classify|pooling|score)-.*)-([0-9]+)", re.DOTALL)
 
 
 @functools.cache
@@ -29,10 +29,13 @@ def keep_clients_ids() -> None:
     Request.from_engine_core_request = classmethod(convert_and_keep)
 
 
-def id_of(request: Any) -> str:
+def id_of(request: Any) -> tuple[str, bool]:
+    """And whether it is for a later prompt or answer than that id's first."""
     given: str = getattr(request, "_wattline_id", None) or request.request_id
+    answer, _, rest = request.request_id.partition("_")
+    is_later = answer.isdecimal() and answer != "0" and rest.startswith(given)
     numbered = _NUMBERED.fullmatch(given)
-    return numbered[1] if numbered else given
+    return (numbered[1], is_later or numbered[2] != "0") if numbered else (given, is_later)
 
 
 def dimensions_of(request: Any) -> dict[str, str]:

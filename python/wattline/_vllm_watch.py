@@ -146,18 +146,22 @@ class Watch:
         # vLLM's clock is the wall's, which steps, and a program may pass in any time at all.
         waited_s = time.time() - source.arrival_time
         waited_ns = int(waited_s * 1e9) if 0 < waited_s < 86_400 else 0
+        id, shares_id = _vllm_names.id_of(source)
         self._open[source.request_id] = self._engine.request(
-            _vllm_names.id_of(source),
+            id,
             source.num_prompt_tokens,
+            shares_id=shares_id,
             dimensions=_vllm_names.dimensions_of(source),
             arrival_ns=wattline.now() - waited_ns,
         )
 
     def _join(self, source: Any, computed: int) -> Request:
         """What is left of a request under way. Left out, its energy would go to the others."""
+        id, shares_id = _vllm_names.id_of(source)
         request = self._open[source.request_id] = self._engine.request(
-            _vllm_names.id_of(source),
+            id,
             max(source.num_prompt_tokens - computed, 0),
+            shares_id=shares_id,
             dimensions=_vllm_names.dimensions_of(source) | {"partial": "yes"},
         )
         return request

@@ -6,7 +6,7 @@ class BadServing : public Serving {
  protected:
   // Unlike a `serving::Request`, nothing finishes it.
   [[nodiscard]] wattline_request begin_in_c() const {
-    const wattline_request_options options{sizeof options, nullptr, 1, 0, 0, nullptr, 0};
+    const wattline_request_options options{sizeof options, nullptr, 1, 0, 0, nullptr, 0, false};
     wattline_request request{};
     wattline_request_begin(engine.c_handle(), &options, &request);
     return request;
@@ -91,6 +91,34 @@ TEST_F(BadServing, RequestsWithOneIdStayApart) {
   EXPECT_EQ(outcomes(), (Numbers{3, 0, 0, 0}));
 }
 
+TEST_F(BadServing, AFurtherAnswerIsNoReuseOfAnIdAndHidesNone) {
+  serving::RequestOptions further;
+  further.shares_id = true;
+  auto early = engine.request("same", 1, further);
+  auto first = arrive("same", 1);
+  engine.request("same", 1, further).finish();
+  early.finish();
+  EXPECT_EQ(new_losses(), Counts{});
+  arrive("same", 1).finish();
+  EXPECT_EQ(new_losses(), (Counts{{"reused_request_ids", 1}}));
+  first.finish();
+}
+
+TEST_F(BadServing, DraftsPastTheLimitAreCountedAndKeepTheirTokens) {
+  auto first = arrive("first", 0);
+  auto second = arrive("second", 0);
+  engine.verify(32, 32);
+  engine.step().verify(first, 32, 32);
+  EXPECT_EQ(new_losses(), Counts{});
+  engine.verify(33, 33);
+  engine.step().batch({serving::verify(first, 256, 35), serving::verify(second, 256, 35)});
+  EXPECT_EQ(new_losses(), (Counts{{"series_over_limit", 3}}));
+  EXPECT_EQ(engine.speculation().verify_steps[32][32], 5U);
+  EXPECT_EQ((Numbers{of(second).output_tokens, of(second).rejected_tokens}), (Numbers{36, 221}));
+  first.finish();
+  second.finish();
+}
+
 TEST_F(BadServing, ARequestWithNoTokensHasOnlyAnEndToEndTime) {
   auto request = arrive("", 0);
   request.finish(serving::Outcome::completed, at(7));
@@ -172,6 +200,7 @@ TEST_F(BadServing, TheLargestCountsDoNotWrap) {
   const serving::Part most{request.c_handle(), UINT32_MAX, UINT32_MAX, UINT32_MAX, 0};
   engine.step().batch({most});
   engine.step().batch({most, most});
+  EXPECT_EQ(new_losses(), (Counts{{"series_over_limit", 3}}));  // For so many drafts.
   request.finish();
   const auto it = engine.metrics();
   EXPECT_EQ((Numbers{it.prefill_tokens, it.output_tokens, it.rejected_tokens}),

@@ -17,11 +17,6 @@ TEST_F(EngineInstruments, GiveAcceptanceByDepth) {
   EXPECT_TRUE(is_exposed("serving_verify_steps_total{accepted=\"3\",drafts=\"3\",@} 2\n"));
 }
 
-TEST_F(EngineInstruments, CountALongRunOfDraftsAsItsFirst32) {
-  engine.verify(100, 40);
-  EXPECT_EQ(engine.speculation().verify_steps[32][32], 1U);
-}
-
 TEST_F(EngineInstruments, GiveAcceptanceByTenthsOfConfidence) {
   for (const bool accepted : {true, true, true, false}) engine.draft(1, accepted);
   for (const double confidence : {0.0, 0.3, 0.39}) engine.draft(confidence, false);

@@ -132,7 +132,7 @@ TEST_F(Requests, AreCountedByTheirDimensions) {
 }
 
 TEST_F(Requests, WorkFromCWithPartsOfALaterRelease) {
-  const wattline_request_options options{sizeof options, "a", 10, 4, at(0), nullptr, 0};
+  const wattline_request_options options{sizeof options, "a", 10, 4, at(0), nullptr, 0, false};
   wattline_request request{};
   ASSERT_EQ(wattline_request_begin(engine.c_handle(), &options, &request), WATTLINE_OK);
   struct LongerPart {
@@ -153,7 +153,7 @@ TEST_F(Requests, WorkFromCWithPartsOfALaterRelease) {
             (std::vector<std::int64_t>{5, 9, -1, 12}));
 }
 
-TEST_F(Requests, ThatBeginAtLevelOffAreIgnoredAndOthersStillFinish) {
+TEST_F(Requests, ThatBeginAtLevelOffCountOnlyAsWorkAndOthersStillFinish) {
   auto early = arrive("early", 1);
   wattline::set_level(wattline::Level::off);
   auto unmeasured = arrive("unmeasured", 1);
@@ -161,10 +161,27 @@ TEST_F(Requests, ThatBeginAtLevelOffAreIgnoredAndOthersStillFinish) {
   EXPECT_FALSE(engine.step());
   early.finish();
   wattline::set_level(wattline::Level::basic);
+  engine.step().batch({whole_prompt(unmeasured, 7), serving::decode(unmeasured, 0)});
+  engine.step().batch({serving::verify(unmeasured, 3, 1), serving::decode(unmeasured)});
   engine.step().decode(unmeasured);
   unmeasured.finish();
   EXPECT_FALSE(unmeasured.metrics());
   EXPECT_EQ(outcomes(), (Numbers{1, 0, 0, 0}));
+  const auto it = engine.metrics();
+  EXPECT_EQ((Numbers{it.prefill_tokens, it.output_tokens, it.rejected_tokens}), (Numbers{7, 5, 2}));
+  EXPECT_EQ(measured(serving::Measure::batch_size), (Numbers{3, 4}));
+  EXPECT_EQ(states(), (Numbers{0, 0, 0, 0}));
+}
+
+TEST_F(Requests, OfAForksParentCountOnlyAsWork) {
+  auto parents = arrive("a", 8);
+  const auto in_child = [&] {
+    auto own = arrive("b", 1);  // In the same slot, and with the same number.
+    engine.step().decode(parents, 3);
+    _exit(static_cast<int>(10 * engine.metrics().output_tokens + of(own).output_tokens));
+  };
+  EXPECT_EXIT(in_child(), testing::ExitedWithCode(30), "");
+  parents.finish();
   EXPECT_EQ(engine.metrics().output_tokens, 0U);
 }
 
@@ -236,6 +253,7 @@ TEST_F(Steps, CountEachVerificationOfOneRequest) {
   const auto read = engine.speculation();
   EXPECT_EQ((Numbers{read.verify_steps[2][1], read.verify_steps[32][32]}), (Numbers{1, 1}));
   EXPECT_EQ(of(request).rejected_tokens, 1U + 44U);
+  EXPECT_EQ(new_losses(), (Counts{{"series_over_limit", 1}}));
 }
 
 TEST_F(Steps, OfARandomSchedulerAgreeWithItsOwnBooks) {

@@ -28,8 +28,9 @@ WATTLINE_API wattline_status wattline_engine_get(const wattline_engine_options* 
                                                  wattline_engine* engine)
     WATTLINE_OR(return WATTLINE_COMPILED_OUT);
 
-// It is null if nothing was being measured when it began, and every call ignores that one. Of more
-// than 65,536 open requests of an engine, the oldest ends as unfinished.
+// It is null if nothing was being measured when it began. Every call ignores that one, but what a
+// step does for it is billed to "(other)". Of more than 65,536 open requests of an engine, the
+// oldest ends as unfinished.
 //
 // A time that the caller gives is on the clock of `wattline_now`, and 0 is now. A request's time
 // that is not of the last week counts in `invalid_timestamps` and is taken as now. None is taken to
@@ -47,6 +48,8 @@ typedef struct wattline_request_options {
   // Their values are cut at 256 bytes, and past 1,000 of one name become "(other)".
   const wattline_dimension* dimensions;
   size_t dimension_count;
+  // It is a further answer under another's id, and so does not count in `reused_request_ids`.
+  bool shares_id;
 } wattline_request_options;
 
 WATTLINE_API wattline_status wattline_request_begin(wattline_engine engine,
@@ -190,7 +193,8 @@ WATTLINE_API void wattline_engine_draft(wattline_engine engine, double confidenc
 
 enum { WATTLINE_MOST_DRAFTS = 32, WATTLINE_CONFIDENCE_BINS = 10 };
 
-// Longer runs of drafts count as their first 32. A share of nothing is NaN.
+// A longer run of drafts counts as its first 32 here, and in `series_over_limit`. A share of
+// nothing is NaN.
 typedef struct wattline_speculation_metrics {
   uint32_t size;
   uint64_t verify_steps[WATTLINE_MOST_DRAFTS + 1][WATTLINE_MOST_DRAFTS + 1];  // [drafts][accepted]

@@ -48,7 +48,7 @@ wattline_request Engine::begin(const wattline_request_options& options) {
     oldest->latest = std::max(oldest->latest, probe::now());
     end(*oldest);
   }
-  Request& request = requests_.add(probe::bounded(options.id));
+  Request& request = requests_.add(probe::bounded(options.id), options.shares_id);
   request.account = account;
   request.arrival = request.latest = arrival;
   request.context_tokens = std::min(options.cached_tokens, options.prompt_tokens);

@@ -74,8 +74,10 @@ class Engine {
     std::uint32_t rejected_drafts = 0;
     Verified verified{};   // Its last, which the step's end counts with all that are equal.
     bool is_late = false;  // The request had finished when it was added.
-    bool unused = false;   // GCC copies 15 bytes by loads that overlap, and stall.
+    bool is_unmeasured = false;
   };
+  static_assert(sizeof(Member) == 16 && std::has_unique_object_representations_v<Member>,
+                "GCC copies 15 bytes by loads that overlap, and stall");
   struct Step {
     std::uint64_t handle = 0;  // 0 unless it is open.
     std::uint64_t serial = 0;  // Counts beginnings, where a record's number counts ends.
@@ -84,6 +86,7 @@ class Engine {
     std::size_t size = 0;  // So many of the next two are in use.
     std::vector<StepPart> parts;
     std::vector<Member> members;
+    std::size_t unmeasured = 0;     // Of those.
     std::vector<Request*> waiting;  // With a record that must follow the step's.
   };
 
@@ -108,6 +111,7 @@ class Engine {
   void add(Step& step, const GivenParts& parts);
   std::size_t add_decoding(Step& step, const GivenParts& parts, std::size_t at);
   [[gnu::noinline]] void add_any(Step& step, const wattline_step_part& given);
+  void add_unmeasured(Step& step, const wattline_step_part& given);
   static void add_drafts(Member& member, const wattline_step_part& given);
   void advance(Request& request, const Step& step, const wattline_step_part& given, StepPart& part);
   void count_parts(Step& step, Nanos start, Nanos end);
@@ -115,6 +119,9 @@ class Engine {
 
   RequestTable requests_;
   Accounts accounts_;
+  // Of every step's first part of a request that is not measured, of its second, and so on.
+  std::vector<RequestNumber> unmeasured_numbers_;
+  Request nobody_;  // The slot of those parts. It never changes.
   std::array<std::uint64_t, 5> in_stage_{};
   bool has_moved_ = false;
 

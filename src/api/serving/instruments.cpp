@@ -138,6 +138,7 @@ void EngineInstruments::verify(std::uint32_t drafts, std::uint32_t accepted,
   if (!speculation_ && !probe::guarded([&] { speculation(); })) {
     return api::count(Loss::dropped_records);
   }
+  if (drafts > most_drafts) api::count(Loss::series_over_limit, times);
   drafts = std::min<std::uint32_t>(drafts, most_drafts);
   accepted = std::min(accepted, drafts);
   Speculation::Count& steps = speculation_->verify_steps[drafts][accepted];

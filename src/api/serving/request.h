@@ -57,8 +57,8 @@ struct alignas(64) Request {
   Outcome outcome = Outcome::unfinished;
   std::uint32_t slot = 0;
   std::string id;
-  std::uint64_t id_hash = 0;
-  Request* older = nullptr;  // In the list of the open ones, or of those that are remembered.
+  std::uint64_t id_hash = 0;  // 0 if others may have its id.
+  Request* older = nullptr;   // In the list of the open ones, or of those that are remembered.
   Request* newer = nullptr;
 
   [[nodiscard]] std::optional<Nanos> time_per_output_token() const {

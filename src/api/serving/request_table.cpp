@@ -22,7 +22,7 @@ void RequestTable::List::remove(Request& request) {
   --size;
 }
 
-Request& RequestTable::add(std::string_view id) {
+Request& RequestTable::add(std::string_view id, bool shares_id) {
   // All that may throw comes before any list changes.
   if (forgotten_.size == 0) {
     if (used_slots_ == pages_.size() * page_size) {
@@ -34,8 +34,8 @@ Request& RequestTable::add(std::string_view id) {
   }
   Request& request = *forgotten_.newest;
   request.id = cut_text(id, limits::request_id_bytes);
-  const std::uint64_t hash = std::hash<std::string_view>()(id);
-  if (!id.empty() && open_by_id_[hash]++ > 0) count(Loss::reused_request_ids);
+  const std::uint64_t hash = id.empty() || shares_id ? 0 : std::hash<std::string_view>()(id);
+  if (hash != 0 && open_by_id_[hash]++ > 0) count(Loss::reused_request_ids);
 
   forgotten_.remove(request);
   const HandleParts handle{engine_, generation_, request.slot,
@@ -50,7 +50,7 @@ Request& RequestTable::add(std::string_view id) {
 }
 
 void RequestTable::retire(Request& open) {
-  if (!open.id.empty()) {
+  if (open.id_hash != 0) {
     const auto same_id = open_by_id_.find(open.id_hash);
     if (--same_id->second == 0) open_by_id_.erase(same_id);
   }

@@ -18,8 +18,11 @@ class RequestTable {
   RequestTable(std::uint32_t engine, std::uint32_t generation)
       : engine_(engine), generation_(generation) {}
 
-  // Fewer than `most_open` must be open. Counts an id that an open request has.
-  Request& add(std::string_view id);
+  // Fewer than `most_open` must be open. Counts an id that an open request has, unless
+  // either of them `shares_id`.
+  Request& add(std::string_view id, bool shares_id);
+  // One that no request will have.
+  RequestNumber take_number() { return ++last_number_; }
   void retire(Request& open);
 
   // The handle must not be null.

@@ -50,7 +50,7 @@ void Engine::advance(Request& request, const Step& step, const wattline_step_par
 inline void Engine::add_drafts(Member& member, const wattline_step_part& given) {
   accumulate(member.rejected_drafts, given.drafts - std::min(given.accepted, given.output_tokens));
   const auto counted = [](std::uint32_t drafts) {
-    return static_cast<std::uint8_t>(std::min<std::uint32_t>(drafts, WATTLINE_MOST_DRAFTS));
+    return static_cast<std::uint8_t>(std::min<std::uint32_t>(drafts, UINT8_MAX));
   };
   member.verified = {counted(given.drafts), counted(given.accepted)};
 }
@@ -84,14 +84,27 @@ std::size_t Engine::add_decoding(Step& step, const GivenParts& parts, std::size_
   return at;
 }
 
-void Engine::add_any(Step& step, const wattline_step_part& given) {
-  if (given.request.id == 0) return;
-  Request* request = requests_.find(given.request.id);
-  if (!request || given.accepted > given.drafts) {
-    const HandleParts handle = HandleParts::of(given.request.id);
-    if (handle.engine != identity.id || handle.generation == generation) count(Loss::invalid_calls);
-    return;
+// Left out, its work would be billed to the requests beside it.
+void Engine::add_unmeasured(Step& step, const wattline_step_part& given) {
+  if (given.prefill_tokens == 0 && given.output_tokens == 0 && given.drafts == 0) return;
+  if (step.unmeasured == unmeasured_numbers_.size()) {
+    unmeasured_numbers_.push_back(requests_.take_number());
   }
+  step.parts[step.size] = {.request = unmeasured_numbers_[step.unmeasured++],
+                           .account = accounts_.other(),
+                           .prefill_tokens = given.prefill_tokens,
+                           .output_tokens = given.output_tokens};
+  Member& member = step.members[step.size++] = {.request = &nobody_, .is_unmeasured = true};
+  add_drafts(member, given);
+}
+
+void Engine::add_any(Step& step, const wattline_step_part& given) {
+  if (given.accepted > given.drafts) return count(Loss::invalid_calls);
+  const HandleParts handle = HandleParts::of(given.request.id);
+  const bool is_a_parents = handle.engine == identity.id && handle.generation != generation;
+  if (given.request.id == 0 || is_a_parents) return add_unmeasured(step, given);
+  Request* request = requests_.find(given.request.id);
+  if (!request) return count(Loss::invalid_calls);
 
   std::size_t place = step.size;
   if (request->newest_step < step.serial) {
@@ -194,7 +207,10 @@ class Engine::Counting {
     part.decode_tokens = part.output_tokens - (part.prefill_tokens != 0 && part.output_tokens != 0);
     if (member.verified.drafts != 0) count_drafts(member, part);
     std::uint64_t rejected = member.rejected_drafts;
-    if (member.is_late || !is_known || request.stage == Stage::ended) {
+    if (member.is_unmeasured) {
+      // All that is known of its prompt.
+      engine_.writer.count(part.account, {.prompt = part.prefill_tokens});
+    } else if (member.is_late || !is_known || request.stage == Stage::ended) {
       rejected += std::exchange(part.output_tokens, 0);
     } else {
       if (request.last_token == 0) {

@@ -123,7 +123,7 @@ void Engine::release(Step& step) {
   }
   publish_stages();
   step.handle = 0;
-  step.size = 0;
+  step.size = step.unmeasured = 0;
   step.waiting.clear();
   if (step.members.size() > limits::requests_per_step) step = {};
 }
