@@ -27,7 +27,9 @@ class Bill {
   void add_charge(std::string label, std::optional<double> energy, std::optional<double> each = {},
                   bool is_partial = false) {
     const auto cell = [&](std::optional<double> value, auto format) -> std::string {
-      return value ? (is_partial ? ">" : "") + format(*value) : "-";
+      if (!value) return "-";
+      if (!is_partial) return format(*value);
+      return format(*value).starts_with('<') ? ">0" : ">" + format(*value);
     };
     Cells cells{std::move(label), cell(energy, exact_joules), cell(each, joules)};
     if (tariff_.price) {

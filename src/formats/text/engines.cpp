@@ -14,7 +14,8 @@ namespace {
 std::string describe_steps(const EngineSummary& engine) {
   std::string text = counted(engine.steps, "step") + " in " + duration(engine.busy_ns);
   if (engine.missing_steps == 0) return text;
-  return text + ", and " + number(engine.missing_steps) + " more that are not in the recording";
+  return text + ", and at least " + number(engine.missing_steps) +
+         " more that are not in the recording";
 }
 
 std::string describe_costs(const TokenCosts& costs) {
