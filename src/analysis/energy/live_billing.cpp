@@ -76,6 +76,7 @@ struct LiveBilling::State {
     for (const auto& [id, engine] : engines) {
       if (!engine.devices.empty() && std::ranges::count(meters_of(engine), &device) == 0) continue;
       evidence.engines.push_back(&engine.steps());
+      evidence.steps_until = std::min(evidence.steps_until, engine.unsure_from(now));
       if (!engine.may_be_stepping(now)) continue;
       evidence.steps_until = std::min(evidence.steps_until, engine.steps().last_end);
     }
@@ -98,7 +99,7 @@ struct LiveBilling::State {
       if (!engine.awaits_readings()) continue;
       const std::vector<LiveDevice*> meters = meters_of(engine);
       std::vector<const Meter::Preview*> ready;
-      Nanos until = end_of_time;
+      Nanos until = engine.unsure_from(now);
       for (LiveDevice* device : meters) {
         const auto [entry, is_new] = previews.try_emplace(device);
         std::optional<Meter::Preview>& seen = entry->second;
@@ -116,8 +117,12 @@ struct LiveBilling::State {
   }
 
   void settle_meters(Nanos now) {
+    Nanos unsure_from = end_of_time;
+    for (const auto& [id, engine] : engines) {
+      unsure_from = std::min(unsure_from, engine.unsure_from(now));
+    }
     for (auto& [id, device] : devices) {
-      const Nanos until = device.last_poll - longest_step;
+      const Nanos until = std::min(device.last_poll - longest_step, unsure_from);
       if (device.polls > 0 && until - device.settled_until < live_stretch) continue;
       device.meter.settle(device.polls > 0 ? until : now, evidence_for(device, now));
       if (device.polls == 0) continue;
@@ -206,7 +211,7 @@ void LiveBilling::add(EngineId engine, const EngineStep& step) {
   const auto found = state_->engines.find(engine);
   if (found == state_->engines.end()) return;
   StepLog& log = state_->log;
-  log.add({engine, step.number, step.start, step.end, step.parts});
+  found->second.add(log.add({engine, step.number, step.start, step.end, step.parts}));
   if (!log.is_full()) return;
   const Nanos until = log.halfway();
   log.forget_parts(until);
@@ -216,6 +221,11 @@ void LiveBilling::add(EngineId engine, const EngineStep& step) {
 void LiveBilling::add(EngineId engine, const RequestEnd& end) {
   const auto found = state_->engines.find(engine);
   if (found != state_->engines.end()) found->second.add(end);
+}
+
+void LiveBilling::await_step(EngineId engine, Nanos start) {
+  const auto found = state_->engines.find(engine);
+  if (found != state_->engines.end()) found->second.await_step(start);
 }
 
 bool LiveBilling::settle(Nanos now) {

@@ -16,7 +16,8 @@ namespace wattline::energy {
 class LiveBilling {
  public:
   using EngineId = std::uint32_t;
-  // Gets each finished request once, unless some of its steps are missing or were not metered.
+  // Gets each finished request once, unless some of its steps are missing, were not metered, or
+  // were charged without one that ran beside them.
   using Receiver = std::function<void(EngineId, RequestNumber, double joules)>;
 
   // Above idle, as far as the readings are in.
@@ -41,6 +42,8 @@ class LiveBilling {
   // Their tracks are ignored.
   void add(EngineId engine, const EngineStep& step);
   void add(EngineId engine, const RequestEnd& end);
+  // The start of its oldest step that is still open, or 0. The steps beside it wait for its end.
+  void await_step(EngineId engine, Nanos start);
 
   // Both charge what they can, call the receiver, and say whether any figure may have changed. The
   // first costs next to nothing between readings. The second does not wait for the meter's lag.

@@ -1,8 +1,20 @@
 #include "analysis/energy/live_engine.h"
 
-#include <utility>
-
 namespace wattline::energy {
+namespace {
+
+// A step that stays open for longer is taken to have been leaked.
+constexpr Nanos longest_open_step = 30 * second;
+// Of a request's time in steps.
+constexpr double most_doubtful = 0.1;
+
+}  // namespace
+
+void LiveEngine::add(HeldStep& step) {
+  if (step.period.from >= charged_until_) return;
+  step.late = charged_until_ - step.period.from;
+  late_from_ = std::min(late_from_, step.period.from);
+}
 
 void LiveEngine::add(const RequestEnd& end) {
   if (ended_.size() == most_requests) {
@@ -18,6 +30,23 @@ bool LiveEngine::may_be_stepping(Nanos now) const {
   return now - steps_.last_end < pause + std::min(2 * steps_.steps.back().period.length(), second);
 }
 
+Nanos LiveEngine::unsure_from(Nanos now) const {
+  Nanos from = end_of_time;
+  for (const Nanos start : {open_since_, open_before_}) {
+    const bool is_awaited = start > 0 && start > now - longest_open_step;
+    if (is_awaited && start < steps_.last_end) from = std::min(from, start);
+  }
+  return from;
+}
+
+void LiveEngine::doubt_those_beside_late_steps() {
+  if (late_from_ == end_of_time) return;
+  for (auto& [number, request] : open_) {
+    request.doubtful_seconds += seconds(Period{late_from_, request.last_seen}.length());
+  }
+  late_from_ = end_of_time;
+}
+
 void LiveEngine::charge(std::span<const Meter::Preview* const> meters, Nanos until) {
   struct Source {
     const Meter::Preview* meter;
@@ -26,6 +55,7 @@ void LiveEngine::charge(std::span<const Meter::Preview* const> meters, Nanos unt
     Terms weights;
     double joules = 0;
   };
+  doubt_those_beside_late_steps();
   // A step from before a meter's readings is not metered.
   for (const Meter::Preview* meter : meters) pass_over(meter->read.from);
   std::vector<Source> sources;
@@ -49,11 +79,12 @@ void LiveEngine::charge(std::span<const Meter::Preview* const> meters, Nanos unt
     if (step.period.to > until) break;
     charged_until_ = step.period.to;
     if (step.batch == 0) continue;
+    const double unpaid = 1 - ratio(step.late, step.period.length());
     double joules = 0;
     for (Source& source : sources) {
       const Turn& turn = source.turns[at];
       const double gross_j = source.meter->model.gross_j(source.engine, turn);
-      source.joules = std::max(gross_j - source.meter->floor.watts * turn.seconds, 0.0);
+      source.joules = unpaid * std::max(gross_j - source.meter->floor.watts * turn.seconds, 0.0);
       joules += source.joules;
     }
     count({step.period.to, joules, step.output_tokens});
@@ -64,6 +95,8 @@ void LiveEngine::charge(std::span<const Meter::Preview* const> meters, Nanos unt
         request.joules += source.joules * step.share_of(part, source.weights);
       }
       ++request.steps;
+      request.seconds += seconds(step.period.length());
+      request.doubtful_seconds += seconds(step.late);
       request.last_seen = step.period.to;
     }
     if (open_.size() > 2 * most_requests) forget_stale();
@@ -109,11 +142,14 @@ void LiveEngine::forget_stale() {
 }
 
 void LiveEngine::deliver(const LiveBilling::Receiver& receiver) {
+  doubt_those_beside_late_steps();
   for (; !ended_.empty() && ended_.front().due <= charged_until_; ended_.pop_front()) {
     const Ended& end = ended_.front();
     const auto entry = open_.extract(end.number);
     const Open request = entry ? entry.mapped() : Open{};
-    if (request.steps >= end.steps) receiver(steps_.id, end.number, request.joules);
+    if (request.steps >= end.steps && request.doubtful_seconds <= most_doubtful * request.seconds) {
+      receiver(steps_.id, end.number, request.joules);
+    }
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <unordered_map>
+#include <utility>
 
 #include "analysis/energy/live_billing.h"
 #include "analysis/energy/meter.h"
@@ -17,13 +18,17 @@ class LiveEngine {
   LiveEngine(const EngineSteps& steps, std::vector<std::string> named)
       : devices(std::move(named)), steps_(steps) {}
 
+  void add(HeldStep& step);
   void add(const RequestEnd& end);
+  void await_step(Nanos start) { open_before_ = std::exchange(open_since_, start); }
 
   [[nodiscard]] const EngineSteps& steps() const { return steps_; }
   [[nodiscard]] Nanos charged_until() const { return charged_until_; }
   [[nodiscard]] bool awaits_readings() const { return steps_.last_end > charged_until_; }
   // Whether a step that has not been seen yet is likely to be running.
   [[nodiscard]] bool may_be_stepping(Nanos now) const;
+  // From when the steps that were seen ran beside one that is open; else the end of time.
+  [[nodiscard]] Nanos unsure_from(Nanos now) const;
 
   // Charges the steps that have ended by `until`, from each of its meters.
   void charge(std::span<const Meter::Preview* const> meters, Nanos until);
@@ -42,6 +47,8 @@ class LiveEngine {
     double joules = 0;
     std::uint64_t steps = 0;
     Nanos last_seen = 0;
+    double seconds = 0;           // In steps.
+    double doubtful_seconds = 0;  // Of those, how many were shared out without a late step.
   };
   struct Ended {
     RequestNumber number;
@@ -55,10 +62,14 @@ class LiveEngine {
   };
 
   void count(Recent step);
+  void doubt_those_beside_late_steps();
   void forget_stale();
 
   const EngineSteps& steps_;
   Nanos charged_until_ = 0;
+  Nanos open_since_ = 0;
+  Nanos open_before_ = 0;  // A step that has just ended may not have been read yet.
+  Nanos late_from_ = end_of_time;
   std::unordered_map<RequestNumber, Open> open_;
   std::deque<Ended> ended_;
   std::deque<Recent> recent_;

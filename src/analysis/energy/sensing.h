@@ -73,6 +73,7 @@ class Sensing {
   void link();
   void add_engine(TrackId track);
   void link_engines();
+  void note_if_settled(const EngineStep& step);
   [[nodiscard]] std::vector<Watch*> watches_named(const std::string& device);
   void add_use_by_engines(DeviceUse& usage);
   void settle(Watch& watch, Nanos until);
@@ -95,6 +96,7 @@ class Sensing {
   std::vector<Watch*> processors_;
   StepLog steps_;
   Nanos steps_until_ = end_of_time;  // See `Evidence`.
+  bool has_late_steps_ = false;
   FindCharge find_charge_;
   Billing billing_{tracks_, watches_};
   Nanos next_settling_ = 0;

@@ -14,8 +14,20 @@ void Sensing::add_engine(TrackId track) {
   }
 }
 
+void Sensing::note_if_settled(const EngineStep& step) {
+  const auto is_settled = [&](const Watch* watch) { return watch->settled_until() > step.start; };
+  if (has_late_steps_ || std::ranges::none_of(billing_.engines[step.engine].watches, is_settled)) {
+    return;
+  }
+  has_late_steps_ = true;
+  notes_.push_back({"overlap_outlasted_joules",
+                    "A step ran beside others of its engine for too long to share all of that "
+                    "time's joules. Its requests have too few, and those beside it too many."});
+}
+
 void Sensing::add(const EngineStep& step) {
   add_engine(step.engine);
+  if (step.start < steps_.engine(step.engine).last_end) note_if_settled(step);
   const HeldStep& held = steps_.add(step);
   billing_.expect(held, ratio(held.period.within(window_).length(), held.period.length()));
   if (!steps_.is_full()) return;

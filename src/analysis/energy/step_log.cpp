@@ -40,14 +40,14 @@ void StepLog::remove(TrackId id) {
   engines_.erase(id);
 }
 
-const HeldStep& StepLog::add(const EngineStep& step) {
+HeldStep& StepLog::add(const EngineStep& step) {
   EngineSteps& its = engine(step.engine);
   if (its.last_number != 0 && step.number != its.last_number + 1 && step.start > its.last_end) {
     size_ += room_for(its.steps.emplace_back(Period{its.last_end, step.start}));
   }
-  // A step that was queued behind another has the device only from that one's end.
-  const Nanos start = std::max(step.start, its.last_end);
-  HeldStep& kept = its.steps.emplace_back(Period{start, std::max(step.end, start + 1)});
+  const Nanos end = std::max({step.end, step.start + 1, its.last_end + 1});
+  HeldStep& kept = its.steps.emplace_back(Period{step.start, end});
+  if (step.start < its.last_end) its.longest = std::max(its.longest, kept.period.length());
   its.last_number = step.number;
   its.last_end = kept.period.to;
   kept.batch = step.parts.size();
@@ -103,7 +103,7 @@ void StepLog::forget_steps(Nanos time) {
     if (its.steps.empty()) continue;
     Period gone{its.steps.front().period.from, 0};
     for (; !its.steps.empty() && its.steps.front().period.to <= time; its.steps.pop_front()) {
-      gone.to = its.steps.front().period.to;
+      gone = {std::min(gone.from, its.steps.front().period.from), its.steps.front().period.to};
       size_ -= room_for(its.steps.front());
     }
     if (!gone.is_empty()) size_ += room_for(its.steps.emplace_front(gone));

@@ -24,7 +24,8 @@ struct HeldPart {
 
 // One without a batch is work of nobody's: an empty step, or steps that are missing.
 struct HeldStep {
-  Period period;  // Never empty. It begins no earlier than the one before ended.
+  Period period;   // Never empty. It ends after the one before, but may begin before that does.
+  Nanos late = 0;  // Of its time, how much other steps had paid for when it came. Only live.
   Terms amounts{};
   std::uint64_t batch = 0;
   std::uint64_t output_tokens = 0;
@@ -48,6 +49,7 @@ struct EngineSteps {
   std::deque<HeldStep> steps;
   std::uint64_t last_number = 0;
   Nanos last_end = 0;
+  Nanos longest = 0;  // Of the steps that began before another had ended.
 };
 
 // Engines' steps, until the readings of their time are in.
@@ -59,7 +61,7 @@ class StepLog {
   EngineSteps& engine(TrackId id);
   void remove(TrackId id);
   // Returns the step as it is held.
-  const HeldStep& add(const EngineStep& step);
+  HeldStep& add(const EngineStep& step);
 
   [[nodiscard]] bool is_full() const { return size_ >= capacity; }
   [[nodiscard]] bool has_room() const { return size_ <= capacity / 4 * 3; }

@@ -36,13 +36,15 @@ Turns::Turns(std::span<const EngineSteps* const> engines, Period period) : perio
     auto step = std::ranges::upper_bound(engine->steps, period.from, {},
                                          [](const HeldStep& each) { return each.period.to; });
     EngineTurns its{engine->id, {}};
-    for (; step != engine->steps.end() && step->period.from < period.to; ++step) {
+    for (; step != engine->steps.end() && step->period.from - engine->longest < period.to; ++step) {
+      if (step->period.from >= period.to) continue;
       its.turns.push_back({&*step, 0});
       edges_.insert(edges_.end(), {{step->period.from, 1}, {step->period.to, -1}});
     }
     if (!its.turns.empty()) engines_.push_back(std::move(its));
   }
-  if (engines_.size() > 1) std::ranges::stable_sort(edges_, {}, &Edge::time);
+  const bool is_shared = engines_.size() > 1 || !std::ranges::is_sorted(edges_, {}, &Edge::time);
+  if (is_shared) std::ranges::stable_sort(edges_, {}, &Edge::time);
   for (std::size_t at = 1; at < edges_.size(); ++at) {
     const int change = edges_[at].running;
     edges_[at] = moved(edges_[at - 1], edges_[at].time);
@@ -51,9 +53,8 @@ Turns::Turns(std::span<const EngineSteps* const> engines, Period period) : perio
   for (EngineTurns& engine : engines_) {
     for (Turn& turn : engine.turns) {
       const Period run = turn.step->period;
-      turn.seconds = engines_.size() == 1
-                         ? seconds(run.length())
-                         : edge_at(run.to).turn_before - edge_at(run.from).turn_before;
+      turn.seconds = is_shared ? edge_at(run.to).turn_before - edge_at(run.from).turn_before
+                               : seconds(run.length());
       turn.seconds = std::max(turn.seconds, 1e-12);
       engine.seconds += turn.seconds;
     }

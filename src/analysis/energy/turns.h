@@ -10,12 +10,12 @@ namespace wattline::energy {
 
 struct Turn {
   const HeldStep* step;
-  double seconds;  // Steps of several engines that run at once have an equal share of that time.
+  double seconds;  // Steps that run at once, of any engine, have an equal share of that time.
 };
 
 struct EngineTurns {
   TrackId id;
-  std::vector<Turn> turns;  // In order, and at least one.
+  std::vector<Turn> turns;  // In the order of their ends, and at least one.
   double seconds = 0;
 };
 

@@ -42,17 +42,25 @@ std::optional<std::string> Causes::stalled_behind() const {
 
 void Causes::wait_for_turn(const Clocks& until, const Timeline& timeline) {
   if (until.time <= reached_.time) return;
-  const Nanos stall = until.prefilling - reached_.prefilling;
-  const Nanos queueing = until.other_steps - reached_.other_steps;
-  const Nanos unknown = until.unknown - reached_.unknown;
+  // The two may disagree, where a step that came after one was read ran in its time.
+  Nanos left = until.time - reached_.time;
+  const auto take = [&](Nanos Clocks::* clock) {
+    const Nanos time = std::clamp<Nanos>(until.*clock - reached_.*clock, 0, left);
+    left -= time;
+    return time;
+  };
+  const Nanos unknown = take(&Clocks::unknown);
+  const Nanos stall = take(&Clocks::prefilling);
+  const Nanos queueing = take(&Clocks::other_steps);
   (*this)[Cause::stall] += stall;
   (*this)[Cause::queueing] += queueing;
   (*this)[Cause::unknown] += unknown;
-  (*this)[Cause::host_gap] += until.time - reached_.time - stall - queueing - unknown;
+  (*this)[Cause::host_gap] += left;
   if (stall > 0) {
-    timeline.for_turns(reached_.time, until.time, most_turns_blamed, [&](const Turn& turn) {
-      blame(turn.most_prefill[0], turn.length(), turn.prefill_tokens);
-    });
+    timeline.for_prefills(reached_.time, until.time, most_turns_blamed,
+                          [&](const Turn& turn, Nanos time) {
+                            blame(turn.most_prefill[0], time, turn.prefill_tokens);
+                          });
   }
   reached_ = until;
 }
@@ -63,28 +71,33 @@ void Causes::wait_until(const Clocks& until, const Timeline& timeline) {
   preempted_.reset();
   if (until.time <= reached_.time) return;
   // Any of the missing steps may have taken it back.
-  const Nanos unknown = until.unknown - reached_.unknown;
+  const Nanos unknown =
+      std::clamp<Nanos>(until.unknown - reached_.unknown, 0, until.time - reached_.time);
   (*this)[Cause::unknown] += unknown;
   (*this)[Cause::preemption] += until.time - reached_.time - unknown;
   reached_ = until;
 }
 
-void Causes::take_part(const StepPart& part, double prefill, const PricedStep& step,
+void Causes::take_part(const StepPart& part, double prefill, Nanos from, const PricedStep& step,
                        const Timeline& timeline) {
   const Turn& turn = step.turn;
-  Nanos length = turn.length();
+  Clocks start = from < turn.began ? timeline.at(from) : step.start;
+  start.time = from;
   if (steps_++ == 0) {
-    first_step_ = step.given_start;
-    first_turn_ = std::clamp(arrival_, turn.start.time, turn.end);
-    length = turn.end - first_turn_;
+    first_step_ = turn.began;
+    first_turn_ = std::clamp(arrival_, from, turn.end);
+    reached_.time = first_turn_;
     may_have_started_unseen_ = turn.missing_before > missing_at_arrival_ && part.context_tokens > 0;
-    if (preempted_ && preempted_->time <= turn.start.time) preempted_.reset();
-  } else if (preempted_ && preempted_->time > step.given_start) {
+    if (preempted_ && preempted_->time <= turn.began) preempted_.reset();
+  } else if (preempted_ && preempted_->time > turn.began) {
     // The step was under way, so it is not the one that takes the request back.
-    wait_for_turn(turn.start, timeline);
+    wait_for_turn(start, timeline);
   } else {
-    wait_until(turn.start, timeline);
+    // If it was in another step by then, it did not wait.
+    wait_until(start, timeline);
+    preempted_.reset();
   }
+  const Nanos length = turn.end - std::min(reached_.time, turn.end);
   reached_ = turn.at(turn.end);
 
   const std::uint64_t others_tokens = turn.prefill_tokens - part.prefill_tokens;

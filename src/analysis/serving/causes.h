@@ -34,10 +34,10 @@ class Shares {
 // A step with what its work should take, in proportion.
 struct PricedStep {
   const Turn& turn;
-  Nanos given_start;  // Which may be before its turn.
-  double total;       // Above zero.
+  Clocks start;
+  double total;  // Above zero.
   double prefill;
-  double throttled_share;  // Of its turn, how much it would not have taken at full speed.
+  double throttled_share;  // Of its time, how much it would not have taken at full speed.
 };
 
 // What is known of a request when its time is up.
@@ -56,8 +56,9 @@ class Causes {
     missing_at_arrival_ = timeline.missing_steps();
   }
   void preempt(Nanos time, const Timeline& timeline);
-  // `prefill` is the part's share of the step's.
-  void take_part(const StepPart& part, double prefill, const PricedStep& step,
+  // `prefill` is the part's share of the step's. The request was in some step `from` then until
+  // this one's end.
+  void take_part(const StepPart& part, double prefill, Nanos from, const PricedStep& step,
                  const Timeline& timeline);
   // The parts are not negative, and add up to the time from its arrival.
   ByCause finish(const Ending& ending, const Timeline& timeline);

@@ -84,10 +84,7 @@ void Ledger::see(const EngineStep& record) {
   const Nanos before = engine.timeline.at(end_of_time).time;
   Turn& turn = engine.timeline.add(record);
   const Window& window = options_.window;
-  if (window.contains(turn.start.time)) {
-    ++engine.summary.steps;
-    accumulate(engine.summary.busy_ns, turn.length());
-  }
+  if (window.contains(turn.began)) ++engine.summary.steps;
   if (turn.follows_missing && before < window.to && turn.start.time >= window.from) {
     accumulate(engine.summary.missing_steps, turn.missing_before - missing);
     bill_.lack_steps_in_window(record.engine);
@@ -100,11 +97,10 @@ void Ledger::see(const EngineStep& record) {
     bill_.see(part);
     work.add(Terms::in(part));
     ++request.held;
-    held_parts_.push_back({&request, part});
+    held_parts_.push_back({&request, part, turn.began});
   }
   ++engine.held_steps;
-  held_steps_.push_back(
-      {&engine, &turn, record.start, work, record.parts.size(), record.number == 1});
+  held_steps_.push_back({&engine, &turn, work, record.parts.size(), record.number == 1});
   held_.emplace_back();
 }
 
@@ -152,27 +148,44 @@ void Ledger::add(const Sample& sample) {
 
 void Ledger::sense_next_step() {
   HeldStep& step = held_steps_[sensed_steps_++];
-  step.slowdown = throttles_.during(step.engine->track, {step.turn->start.time, step.turn->end});
+  step.slowdown = throttles_.during(step.engine->track, {step.turn->began, step.turn->end});
+}
+
+// A request does not wait between two steps while a longer one of its own runs.
+void Ledger::join_nested_parts() {
+  for (const HeldPart& each : held_parts_) each.request->earliest = end_of_time;
+  for (auto each = held_parts_.rbegin(); each != held_parts_.rend(); ++each) {
+    each->from = each->request->earliest = std::min(each->request->earliest, each->from);
+  }
 }
 
 void Ledger::time_oldest() {
   std::size_t records = 0;
   std::size_t steps = 0;
-  std::set<Engine*> taught;
+  std::map<Engine*, std::size_t> taught;  // With how many steps.
   for (std::size_t parts = 0; records < held_.size() && steps < StepTimes::most_remembered &&
                               records + parts < others_timed_at_once;) {
     if (held_[records++].request) continue;
     if (sensed_steps_ == steps) sense_next_step();
     const HeldStep& step = held_steps_[steps++];
     parts += step.parts;
-    taught.insert(step.engine);
+    ++taught[step.engine];
+  }
+  bool has_overlap = false;
+  for (const auto& [engine, its_steps] : taught) {
+    has_overlap |= engine->timeline.has_overlap();
+    engine->timeline.settle(its_steps);
+  }
+  if (has_overlap) join_nested_parts();
+  for (std::size_t at = 0; at < steps; ++at) {
+    const HeldStep& step = held_steps_[at];
     if (step.parts == 0) continue;
     const double at_top_clock =
-        static_cast<double>(step.turn->length()) * (1 - step.slowdown.by_clock);
+        static_cast<double>(step.turn->gpu_ns) * (1 - step.slowdown.by_clock);
     step.engine->times.add(step.work, at_top_clock, step.is_first || step.slowdown.most > 0);
   }
   const std::size_t keep = engines_.size() > many_engines ? few_steps : StepTimes::most_remembered;
-  for (Engine* engine : taught) engine->times.fit(keep);
+  for (const auto& [engine, its_steps] : taught) engine->times.fit(keep);
 
   for (; records > 0; --records, held_.pop_front()) {
     if (held_.front().request) {
@@ -183,7 +196,9 @@ void Ledger::time_oldest() {
     held_steps_.pop_front();
   }
   sensed_steps_ -= steps;
-  for (Engine* engine : taught) engine->timeline.keep_last(engine->held_steps + keep);
+  for (const auto& [engine, its_steps] : taught) {
+    engine->timeline.keep_last(engine->held_steps + keep);
+  }
 }
 
 void Ledger::time_step(const HeldStep& step) {
@@ -192,12 +207,15 @@ void Ledger::time_step(const HeldStep& step) {
   --engine.held_steps;
   const Terms& prices = engine.times.prices();
   const double total = prices.total_ns(step.work);
-  const PricedStep priced{turn, step.given_start, total, prices.prefill_ns(step.work),
-                          throttled_share(step.slowdown, engine.times, total, turn.length())};
-  const bool is_billed = options_.window.contains(turn.start.time);
-  Shares shares(turn.length(), total);
+  const PricedStep priced{turn, engine.timeline.at_begin_of(turn), total,
+                          prices.prefill_ns(step.work),
+                          throttled_share(step.slowdown, engine.times, total, turn.gpu_ns)};
+  const bool is_billed = options_.window.contains(turn.began);
+  if (is_billed) accumulate(engine.summary.busy_ns, turn.gpu_ns);
+  has_late_steps_ |= turn.is_late;
+  Shares shares(turn.gpu_ns, total);
   for (std::size_t left = step.parts; left > 0; --left, held_parts_.pop_front()) {
-    const auto& [request, part] = held_parts_.front();
+    const auto& [request, part, from] = held_parts_.front();
     const Terms work = Terms::in(part);
     const double prefill = prices.prefill_ns(work);
     const double fixed = prices.of[Terms::step] / static_cast<double>(step.parts);
@@ -207,8 +225,9 @@ void Ledger::time_step(const HeldStep& step) {
     if (is_billed) {
       request->billed_ns += time;
       bill_.add_time(part.account, time);
+      if (turn.is_late) bill_.lack_steps(part.account);
     }
-    if (!request->is_timed) request->causes.take_part(part, prefill, priced, engine.timeline);
+    if (!request->is_timed) request->causes.take_part(part, prefill, from, priced, engine.timeline);
     --request->held;
   }
 }
@@ -250,6 +269,11 @@ void Ledger::finish(const energy::Billing* meters, Summary& part) {
     engine.summary.dimensions = tracks_[tracks_.process_of(track)].dimensions;
     if (meters) engine.summary.costs = meters->costs_of(track);
     part.engines.push_back(std::move(engine.summary));
+  }
+  if (has_late_steps_) {
+    status.add_note({"overlap_outlasted_time",
+                     "A step ran beside too many others of its engine to share all of that "
+                     "time. Its requests have too little GPU time, and those beside it too much."});
   }
   if (has_abandoned_) {
     status.add_note({"too_many_open_requests",

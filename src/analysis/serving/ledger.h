@@ -43,7 +43,6 @@ class Ledger {
   struct HeldStep {
     Engine* engine;
     const Turn* turn;
-    Nanos given_start;
     Terms work;
     std::size_t parts;
     bool is_first;
@@ -52,6 +51,7 @@ class Ledger {
   struct HeldPart {
     Request* request;
     StepPart part;
+    Nanos from;  // When its step began, or one of the same request that ends later.
   };
   // A step, a preemption of a request at `time`, or its end.
   struct Held {
@@ -69,6 +69,7 @@ class Ledger {
   void settle_listing(Request& request) const;
 
   void sense_next_step();
+  void join_nested_parts();
   void time_oldest();
   void time_step(const HeldStep& step);
   void time_record(const Held& held);
@@ -81,6 +82,7 @@ class Ledger {
   std::map<TrackId, Engine> engines_;
   std::uint64_t records_ = 0;
   bool has_abandoned_ = false;
+  bool has_late_steps_ = false;
 
   std::deque<Held> held_;
   std::deque<HeldStep> held_steps_;

@@ -2,7 +2,9 @@
 #include <gtest/gtest.h>
 
 #include <numeric>
+#include <set>
 
+#include "analysis/energy/period.h"
 #include "fuzz/bill_checks.h"
 #include "model/serving_checks.h"
 #include "support/dice.h"
@@ -28,10 +30,12 @@ class UnrulyServer {
     }
     told.ended[static_cast<std::size_t>(Outcome::unfinished)] += open_.size();
     served_.finish(now_ + 1);
+    add_up_time();
   }
 
   AccountCounts told;
-  Nanos batches_ns = 0;
+  Nanos busy_ns = 0;
+  double batches_ns = 0;  // Each of the engine's shares is rounded.
 
  private:
   using Request = ScriptedEngine::Request;
@@ -62,9 +66,26 @@ class UnrulyServer {
     for (const auto& part : parts) told.tokens.prefill += part.prefill;
     const Nanos start = lately();
     now_ += dice_.one_in(20) ? 0 : dice_.between(1, 10 * millisecond);
-    if (!parts.empty()) batches_ns += now_ - std::max(start, last_end_);
-    last_end_ = now_;
+    steps_.push_back({{start, now_}, !parts.empty()});
     served_.engine.step(start, now_, parts);
+  }
+  void add_up_time() {
+    std::set<Nanos> edges;
+    for (const auto& [run, has_batch] : steps_) edges.insert({run.from, run.to});
+    Nanos from = 0;
+    for (const Nanos to : edges) {
+      int running = 0;
+      int batches = 0;
+      for (const auto& [run, has_batch] : steps_) {
+        if (run.from > from || run.to < to) continue;
+        ++running;
+        batches += has_batch ? 1 : 0;
+      }
+      const Nanos length = to - std::exchange(from, to);
+      if (running == 0) continue;
+      busy_ns += length;
+      batches_ns += energy::ratio(length * batches, running);
+    }
   }
   void end_one() {
     std::swap(any(open_), open_.back());
@@ -81,7 +102,7 @@ class UnrulyServer {
   TrackId clock_ = served_.scene.add_sensor(gpu_, SensorUse::clock);
   TrackId reasons_ = served_.scene.add_sensor(gpu_, SensorUse::throttle_reasons);
   Nanos now_ = second;
-  Nanos last_end_ = 0;
+  std::vector<std::pair<energy::Period, bool>> steps_;  // With whether each had a batch.
   std::vector<Request> open_;
   std::vector<Request> ended_;
 };
@@ -113,14 +134,15 @@ TEST_P(AnyServer, HasAllOfItsTimeExplainedAndBilled) {
   expect_parts_to_add_up(summary);
   EXPECT_EQ(summary.requests.size(), served.all_rows().requests());
   EXPECT_FALSE(served.all_rows().lacks_steps);
-  EXPECT_EQ(served.all_rows().gpu_ns, server.batches_ns);
+  EXPECT_EQ(summary.engines[0].busy_ns, server.busy_ns);
+  EXPECT_NEAR(static_cast<double>(served.all_rows().gpu_ns), server.batches_ns, 100);
   Nanos gpu_ns = 0;
   for (const RequestSummary& each : summary.requests) {
     gpu_ns += each.gpu_ns;
     if (each.outcome == Outcome::unfinished) continue;
     EXPECT_EQ(each.by_cause_ns[static_cast<std::size_t>(Cause::unknown)], 0);
   }
-  EXPECT_EQ(gpu_ns, server.batches_ns);
+  EXPECT_EQ(gpu_ns, served.all_rows().gpu_ns);
 }
 
 TEST_P(AnyServer, HasExactTotalsThoughRecordsAreDropped) {
@@ -147,7 +169,7 @@ TEST_P(AnyServer, HasBillsOfNeighbouringWindowsThatAddUp) {
   EXPECT_GT(std::min(both.requests(), after.all_rows().requests()), 0);
   both.merge(after.all_rows());
   expect_totals(both, server.told);
-  EXPECT_EQ(both.gpu_ns, server.batches_ns);
+  EXPECT_NEAR(static_cast<double>(both.gpu_ns), server.batches_ns, 100);
 }
 
 // Gives whatever a reader would pass on from a damaged file, beside a meter's readings.

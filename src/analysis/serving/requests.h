@@ -24,6 +24,7 @@ struct Request {
   Outcome outcome = Outcome::unfinished;
   Nanos gpu_ns = 0;
   Nanos billed_ns = 0;  // Of that, in the window.
+  Nanos earliest = 0;   // The ledger's scratch, among steps that overlap.
   std::uint64_t last_record = 0;
   TokenCounts seen{};  // In its records but for its end.
   Nanos first_token = 0;
