@@ -7,7 +7,7 @@
 
 FUZZ_SECONDS ?= 20
 PYTHON := .venv/bin/python
-THREADED_TESTS := api api_devices api_telemetry channel collector sensors
+THREADED_TESTS := api api_devices api_serving api_telemetry channel collector sensors
 PRINT_SITE := import sysconfig; print(sysconfig.get_path("purelib"))
 SOURCES = $(shell find include python src tests bench examples -name '*.cpp' -o -name '*.c' -o -name '*.h' -o -name '*.hpp')
 

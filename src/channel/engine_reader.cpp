@@ -23,6 +23,7 @@ void EngineReader::look(const Header* all) {
     if (!block) continue;
     if (index >= streams_.size()) streams_.resize(index + 1);
     streams_[index].answers = &block->answers;
+    streams_[index].oldest_open_step = block->oldest_open_step;  // Before the ring's head.
     streams_[index].ring.look(view_, offset + offsetof(EngineBlock, ring));
   }
 }

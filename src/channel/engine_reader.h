@@ -36,6 +36,12 @@ class EngineReader {
     return engine <= streams_.size() ? streams_[engine - 1].answers : nullptr;
   }
 
+  // The start of its oldest step whose record the last drain may not have had, or 0 if none was
+  // open. It is not checked, and a step may stay open for ever.
+  [[nodiscard]] Nanos oldest_open_step(std::uint32_t engine) const {
+    return answers(engine) ? streams_[engine - 1].oldest_open_step : 0;
+  }
+
   [[nodiscard]] const Losses& losses() const { return losses_; }
 
  private:
@@ -43,6 +49,7 @@ class EngineReader {
     RingReader<Word> ring;
     StepChecks steps;
     Answers* answers = nullptr;
+    Nanos oldest_open_step = 0;
   };
 
   template <typename Body, typename Trailing>

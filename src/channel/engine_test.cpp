@@ -77,6 +77,16 @@ TEST_F(EngineChannel, CarriesEveryFieldAndAnyBytesOfAnId) {
   EXPECT_EQ(reader.losses(), Losses{});
 }
 
+TEST_F(EngineChannel, ShowsAStepAsOpenUntilTheDrainThatHasItsRecord) {
+  engine.set_oldest_open_step(10);
+  EXPECT_EQ(drained(), "");
+  step(1, 1);
+  engine.set_oldest_open_step(0);
+  EXPECT_EQ(reader.engines().oldest_open_step(1), 10);
+  EXPECT_EQ(drained(), "S");
+  EXPECT_EQ(reader.engines().oldest_open_step(1), 0);
+}
+
 TEST_F(EngineChannel, DeliversWholeOrCountsEachMessageOfARingThatWrapsMeanwhile) {
   constexpr std::uint64_t rounds = 5'000;
   shrink_ring(128);

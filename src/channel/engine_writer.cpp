@@ -100,6 +100,11 @@ void EngineWriter::write(const RequestEnd& record) {
        bytes_of_id(record.id), 0);
 }
 
+void EngineWriter::set_oldest_open_step(Nanos start) {
+  // Release: pairs with `EngineReader::look`, which so finds the records of the steps before it.
+  if (EngineBlock* made = block()) made->oldest_open_step.store(start, std::memory_order_release);
+}
+
 bool EngineWriter::is_metered() const {
   const EngineBlock* made = block();
   return made && header_->is_read != 0 && made->answers.metering != Metering::unmetered;

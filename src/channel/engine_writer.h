@@ -30,6 +30,9 @@ class EngineWriter {
   void write(const EngineStep& record);
   void write(const RequestEnd& record);
 
+  // The start of the oldest step that is open, or 0. Call it after writing a step that has ended.
+  void set_oldest_open_step(Nanos start);
+
   // The exact totals, of an account that `add_account` gave.
   void count_begin(TrackId account) { increase(cell(account).begun, 1); }
   void count_end(TrackId account, Outcome outcome) {

@@ -100,6 +100,8 @@ struct Answers {
 
 struct EngineBlock {
   Answers answers;
+  // The start of the oldest, or 0. It moves on only after that step's record is in the ring.
+  alignas(cache_line) std::atomic<Nanos> oldest_open_step;
   RingHeader ring;  // Last, since its words follow.
 };
 

@@ -106,6 +106,7 @@ class Engine {
   void close(Step& step, Nanos start, Nanos end);
   void write(const Step& step, Nanos start, Nanos end);
   void release(Step& step);
+  void publish_oldest_open_step();
 
   class Counting;
   void add(Step& step, const GivenParts& parts);

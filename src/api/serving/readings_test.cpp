@@ -23,15 +23,32 @@ class LiveJoules : public testing::Test {
     second = engine.request("second", 20);
     engine.step().batch({serving::prefill(first, 100), serving::decode(first)});
     engine.step().batch({serving::verify(first, 3, 1), serving::prefill(second, 20)});
-    answers = &writer.at<channel::EngineBlock>(writer.header().engines[engines++])->answers;
+    block = writer.at<channel::EngineBlock>(writer.header().engines[engines++]);
+    answers = &block->answers;
   }
 
   static inline int engines = 0;
   serving::Engine engine{"model " + std::to_string(engines)};
   serving::Request first;
   serving::Request second;
+  channel::EngineBlock* block;
   channel::Answers* answers;
 };
+
+TEST_F(LiveJoules, CanWaitForTheOldestOpenStep) {
+  EXPECT_EQ(block->oldest_open_step, 0);
+  auto older = engine.step();
+  const wattline::Nanos start = block->oldest_open_step;
+  EXPECT_GT(start, 0);
+  engine.step().decode(first);
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  auto newer = engine.step();
+  EXPECT_EQ(block->oldest_open_step, start);
+  older.end();
+  EXPECT_GT(block->oldest_open_step, start);
+  newer.end();
+  EXPECT_EQ(block->oldest_open_step, 0);
+}
 
 TEST_F(LiveJoules, OfAnEngineAreGivenPerTokenAndAtAPrice) {
   EXPECT_FALSE(engine.energy());

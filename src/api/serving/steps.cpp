@@ -41,7 +41,16 @@ wattline_engine_step Engine::begin_step() {
       HandleParts{identity.id, generation, slot, static_cast<std::uint32_t>(step.serial)}.id();
   step.span = wattline_step_begin();
   step.start = probe::now();
+  publish_oldest_open_step();
   return {step.handle};
+}
+
+void Engine::publish_oldest_open_step() {
+  Nanos oldest = 0;
+  for (const Step& step : steps_) {
+    if (step.handle != 0 && (oldest == 0 || step.start < oldest)) oldest = step.start;
+  }
+  writer.set_oldest_open_step(oldest);
 }
 
 // Nothing counts the steps that ran at level off, so any pause leaves a gap.
@@ -68,6 +77,7 @@ void Engine::end_step(wattline_engine_step handle) {
   const Nanos end = std::max({probe::now(), step.start, last_end_});
   wattline_span_end(step.span);
   close(step, step.start, end);
+  publish_oldest_open_step();
 }
 
 void Engine::record_step(const GivenParts& parts, Nanos start, Nanos end) {
