@@ -264,6 +264,20 @@ def test_work_for_a_request_that_began_at_level_off_is_not_billed_to_others():
     assert ([row.id for row in report.requests], losses(recording.report)) == (["new"], {})
 
 
+def test_a_requests_time_at_level_off_has_no_known_cause():
+    recording = record_python("""
+        engine = wattline.serving.Engine("m")
+        start_ns = wattline.now() - 10**9
+        requests = [engine.request(id, 1, arrival_ns=start_ns) for id in ("on", "off", "back")]
+        engine.record_step(requests, 1, 1, start_ns=start_ns, end_ns=start_ns + 1000)
+        for request, level in zip(requests, ("basic", "off", "basic")):
+            wattline.set_level(level)
+            request.finish()
+    """)
+    causes = {row["id"]: row["cause"] for row in recording.report["requests"]}
+    assert causes == {"on": "host_gap", "off": "unknown", "back": "unknown"}
+
+
 def test_nothing_is_measured_at_level_off(engine):
     wattline.set_level("off")
     with engine.request("a", 5) as request, engine.step() as step, engine.lane("decode"):

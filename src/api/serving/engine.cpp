@@ -118,9 +118,13 @@ void Engine::end(Request& request) {
     instruments.record(WATTLINE_TIME_PER_OUTPUT_TOKEN, *each);
   }
   writer.count_end(request.account, request.outcome);
+  // Nothing counts the steps that ran at level off, and no later one has left a gap for them.
+  const bool lacks_steps =
+      request.steps > 0 && request.latest > last_end_ && epoch_ != probe::current_epoch();
   writer.write(RequestEnd{request.account, request.number, request.arrival, request.latest,
-                          request.id, request.outcome, request.tokens, request.steps,
-                          request.first_step, request.first_token, request.last_token});
+                          request.id, request.outcome, request.tokens,
+                          request.steps + (lacks_steps ? 1 : 0), request.first_step,
+                          request.first_token, request.last_token});
   requests_.retire(request);
 }
 
