@@ -169,14 +169,16 @@ def test_the_backward_pass_belongs_to_the_range_that_waits_for_it():
             ctypes.CDLL(None).prctl(15, name.encode())  # PR_SET_NAME
             launch(name)
             launched.wait()
-            time.sleep(600)  # Its name is read when its records arrive, which may be at the exit.
+            time.sleep(600)
 
         launched = threading.Barrier(3)
         use_device()
         with nvtx.annotate("backward"):
             for name in ("pt_autograd_0", "loader"):
-                threading.Thread(target=work, args=[name], daemon=True).start()
+                threading.Thread(target=work, args=[name]).start()
             launched.wait()
+        # A thread's name is read when its records arrive, and Python's own exit would end it first.
+        ctypes.CDLL(None).exit(0)
     """)
     owners = {row["name"]: list(by_name(row["spans"])) for row in run.report["kernels"]}
     assert owners == {"pt_autograd_0": ["backward"], "loader": []}
