@@ -173,6 +173,7 @@ def test_the_backward_pass_belongs_to_the_range_that_waits_for_it():
 
         launched = threading.Barrier(3)
         use_device()
+        launch("forward")
         with nvtx.annotate("backward"):
             for name in ("pt_autograd_0", "loader"):
                 threading.Thread(target=work, args=[name]).start()
@@ -181,7 +182,7 @@ def test_the_backward_pass_belongs_to_the_range_that_waits_for_it():
         ctypes.CDLL(None).exit(0)
     """)
     owners = {row["name"]: list(by_name(row["spans"])) for row in run.report["kernels"]}
-    assert owners == {"pt_autograd_0": ["backward"], "loader": []}
+    assert owners == {"forward": [], "pt_autograd_0": ["backward"], "loader": []}
 
 
 def test_zero_reversed_and_missing_times_are_losses():
