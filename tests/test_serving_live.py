@@ -66,6 +66,29 @@ def test_a_recorder_returns_with_its_requests_joules_in_place():
     assert says_estimate == result["energy"]["idle_is_estimate"]
 
 
+def test_steps_beside_an_open_one_wait_for_it_before_they_are_charged():
+    source = """
+        from support import nvml
+        with w.Recorder("own.pftrace"):
+            time.sleep(1.2)
+            big = engine.request("big", 4000, tenant="b")
+            nvml.draw(260)
+            with engine.step() as step:
+                step.batch([big], prefill=4000, decode=1)
+                chat = serve("chat", 10, 0.02)
+                early = chat.energy(wait=1)
+            nvml.draw(60)
+            big.finish()
+            time.sleep(0.3)
+        print(json.dumps([early and not early.is_estimate, big.energy().is_estimate]))
+    """
+    env = nvml.install(nvml.gpu(meter=nvml.Meter(idle_watts=60, period_ms=1)), env=fake_cuda())
+    printed = either(source, "alone", preamble=SERVER, env=env)
+    was_metered_early, is_estimate = json.loads(printed)
+    assert not was_metered_early
+    assert not is_estimate
+
+
 def metered(devices):
     source = f"""
         engine = w.serving.Engine("m", devices={devices})

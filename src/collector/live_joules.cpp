@@ -59,6 +59,9 @@ void LiveJoules::store_figures(EngineId id, const Engine& engine) const {
 void LiveJoules::answer(Nanos now, bool polled) {
   const bool has_stopped = std::exchange(was_polled_, polled) && !polled;
   if (engines_.empty()) return;
+  for (const auto& [id, engine] : engines_) {
+    billing_.await_step(id, has_stopped ? 0 : engine.reader->oldest_open_step(engine.number));
+  }
   const bool has_changed = has_stopped ? billing_.flush(now) : billing_.settle(now);
   for (const auto& [id, engine] : engines_) {
     channel::Answers* answers = engine.answers();

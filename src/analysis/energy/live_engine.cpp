@@ -1,5 +1,7 @@
 #include "analysis/energy/live_engine.h"
 
+#include <utility>
+
 namespace wattline::energy {
 namespace {
 
@@ -31,12 +33,8 @@ bool LiveEngine::may_be_stepping(Nanos now) const {
 }
 
 Nanos LiveEngine::unsure_from(Nanos now) const {
-  Nanos from = end_of_time;
-  for (const Nanos start : {open_since_, open_before_}) {
-    const bool is_awaited = start > 0 && start > now - longest_open_step;
-    if (is_awaited && start < steps_.last_end) from = std::min(from, start);
-  }
-  return from;
+  const bool is_awaited = open_since_ > std::max<Nanos>(now - longest_open_step, 0);
+  return is_awaited && open_since_ < steps_.last_end ? open_since_ : end_of_time;
 }
 
 void LiveEngine::doubt_those_beside_late_steps() {

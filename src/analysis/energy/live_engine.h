@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <unordered_map>
-#include <utility>
 
 #include "analysis/energy/live_billing.h"
 #include "analysis/energy/meter.h"
@@ -20,7 +19,7 @@ class LiveEngine {
 
   void add(HeldStep& step);
   void add(const RequestEnd& end);
-  void await_step(Nanos start) { open_before_ = std::exchange(open_since_, start); }
+  void await_step(Nanos start) { open_since_ = start; }
 
   [[nodiscard]] const EngineSteps& steps() const { return steps_; }
   [[nodiscard]] Nanos charged_until() const { return charged_until_; }
@@ -68,7 +67,6 @@ class LiveEngine {
   const EngineSteps& steps_;
   Nanos charged_until_ = 0;
   Nanos open_since_ = 0;
-  Nanos open_before_ = 0;  // A step that has just ended may not have been read yet.
   Nanos late_from_ = end_of_time;
   std::unordered_map<RequestNumber, Open> open_;
   std::deque<Ended> ended_;
