@@ -239,7 +239,8 @@ void serving_forks() {
       step.end();
       inherited.fail();
       const auto counted = engine.metrics();
-      _exit(counted.completed == 1 && counted.failed == 0 && counted.output_tokens == 2 ? 0 : 1);
+      // The third token is of its own step, for a request that it does not know.
+      _exit(counted.completed == 1 && counted.failed == 0 && counted.output_tokens == 3 ? 0 : 1);
     }
     int status = -1;
     wait(&status);
