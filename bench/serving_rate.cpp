@@ -58,9 +58,9 @@ void measure(std::uint64_t steps_per_poll) {
   collector::Collector collector(session, {.start = start}, {}, [](auto) {});
   Writer writer(session.folder(), Level::basic, "bench", {});
   EngineWriter engine = EngineWriter::add(writer, "model", {}, {}).value();
-  std::vector<TrackId> accounts;
-  for (std::int64_t tenant = 0; tenant < 16; ++tenant) {
-    accounts.push_back(engine.add_account({{"tenant", tenant}}, false).value());
+  std::array<TrackId, 16> accounts{};
+  for (std::int64_t tenant = 0; tenant < std::ssize(accounts); ++tenant) {
+    accounts[tenant] = engine.add_account({{"tenant", tenant}}, false).value();
   }
   std::vector<double> step_ns(steps);
   long halfway_bytes = 0;
