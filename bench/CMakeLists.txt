@@ -7,13 +7,12 @@ target_link_libraries(collector_rate PRIVATE collector)
 add_executable(serving_rate serving_rate.cpp)
 target_link_libraries(serving_rate PRIVATE collector)
 
-add_executable(energy_fit energy_fit.cpp)
-target_include_directories(energy_fit PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(energy_fit PRIVATE analysis)
-
-add_executable(request_energy request_energy.cpp)
-target_include_directories(request_energy PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(request_energy PRIVATE analysis)
+# These feed the analysis from the tests' simulators.
+foreach(name IN ITEMS energy_fit request_energy slow_causes ledger_memory)
+  add_executable(${name} ${name}.cpp)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PRIVATE analysis)
+endforeach()
 
 add_executable(cuda_launch cuda_launch.cpp)
 target_link_libraries(cuda_launch PRIVATE cuda_driver)
@@ -51,11 +50,3 @@ target_link_libraries(serving_file PRIVATE format_perfetto_reader)
 
 add_executable(serving_calls serving.cpp)
 target_link_libraries(serving_calls PRIVATE wattline_library)
-
-add_executable(slow_causes slow_causes.cpp)
-target_include_directories(slow_causes PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(slow_causes PRIVATE analysis)
-
-add_executable(ledger_memory ledger_memory.cpp)
-target_include_directories(ledger_memory PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(ledger_memory PRIVATE analysis)

@@ -1,41 +1,23 @@
 """Programs that know nothing of wattline, under `python -m wattline.transformers`."""
 
 import json
-import os
-import re
-import signal
-import subprocess
 import sys
-import time
 import urllib.request
-from contextlib import contextmanager
 from pathlib import Path
 
 from support.generate import load
+from support.servers import running
 from support.wattline import COMMAND, losses, report
 
 MODEL = "distilbert/distilgpt2"
 LAUNCH = [sys.executable, "-m", "wattline.transformers"]
 
 
-@contextmanager
 def serving():
     command = [COMMAND, "run", "-o", "run.pftrace", "--", *LAUNCH]
     command += [Path(sys.executable).with_name("transformers"), "serve", MODEL, "--device", "cpu"]
     command += ["--host", "127.0.0.1", "--port", "0", "--log-level", "info"]
-    with open("log", "w") as log:
-        server = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
-    try:
-        while not (found := re.search(r"http://127.0.0.1:[1-9]\d+", Path("log").read_text())):
-            assert server.poll() is None, Path("log").read_text()
-            time.sleep(0.2)
-        yield found[0]
-        server.terminate()
-        server.wait(300)
-    finally:
-        if server.poll() is None:
-            os.killpg(server.pid, signal.SIGKILL)
-            server.wait()
+    return running(command, r"http://127.0.0.1:[1-9]\d+")
 
 
 def usage(address, **body):

@@ -3,12 +3,11 @@
 import os
 import re
 import signal
-import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from support.servers import running
 from support.vllm_engine import needs_vllm, requests
 from support.wattline import COMMAND, losses, record, report, script
 
@@ -26,22 +25,8 @@ def serving(vllm_folder, *options, **env):
     client = httpx.Client(
         transport=httpx.HTTPTransport(uds="server.sock"), base_url="http://server", timeout=300
     )
-    with open("log", "w") as log:
-        server = subprocess.Popen(
-            command, env=os.environ | found | env, stdout=log, stderr=log, start_new_session=True
-        )
-    try:
-        while "Application startup complete" not in Path("log").read_text():
-            assert server.poll() is None, Path("log").read_text()
-            time.sleep(0.2)
-        with client:
-            yield client
-        server.terminate()
-        server.wait(300)
-    finally:
-        if server.poll() is None:
-            os.killpg(server.pid, signal.SIGKILL)
-            server.wait()
+    with running(command, "Application startup complete", found | env), client:
+        yield client
 
 
 def post(client, path, tenant, headers=None, **body):
