@@ -48,7 +48,7 @@ test-packages: everything wheel sdist
 test-frameworks: everything
 	@scripts/setup.sh frameworks
 	.cache/frameworks/bin/python -m pytest tests/test_python_frameworks.py tests/test_python_generate*.py \
-	  tests/test_batching_example.py
+	  tests/test_batching_example.py tests/test_torch_distributed.py tests/test_nccl.py
 
 test-vllm: everything
 	@scripts/setup.sh vllm

@@ -8,11 +8,16 @@ add_executable(serving_rate serving_rate.cpp)
 target_link_libraries(serving_rate PRIVATE collector)
 
 # These feed the analysis from the tests' simulators.
-foreach(name IN ITEMS energy_fit request_energy slow_causes ledger_memory sampled_totals live_summary)
+foreach(name IN ITEMS energy_fit request_energy slow_causes ledger_memory sampled_totals live_summary
+                     stragglers)
   add_executable(${name} ${name}.cpp)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE analysis)
 endforeach()
+
+add_executable(diff_gate diff_gate.cpp)
+target_include_directories(diff_gate PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(diff_gate PRIVATE analysis diff)
 
 add_executable(cuda_launch cuda_launch.cpp)
 target_link_libraries(cuda_launch PRIVATE cuda_driver Threads::Threads)
@@ -54,6 +59,10 @@ target_link_libraries(telemetry_calls PRIVATE wattline_library)
 add_executable(serving_file serving_file.cpp)
 target_include_directories(serving_file PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(serving_file PRIVATE format_perfetto_reader)
+
+add_executable(long_recording long_recording.cpp)
+target_include_directories(long_recording PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(long_recording PRIVATE format_perfetto)
 
 add_executable(serving_calls serving.cpp)
 target_link_libraries(serving_calls PRIVATE wattline_library)

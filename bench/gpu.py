@@ -6,9 +6,12 @@ Needs PyTorch. `make gpu-bundle` gathers a build for a machine that cannot compi
 import argparse
 import functools
 import os
+import re
 import subprocess
 import sys
+import tempfile
 import traceback
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -67,6 +70,31 @@ def takeover(build: Build) -> None:
     show("our notes", str(notes_of(report)), "yielded", "cupti_yielded" in notes_of(report))
 
 
+def inflated(recording: bytes) -> bytes:
+    """Its compressed packets, without Perfetto's classes, which a GPU machine may lack."""
+    packets = b""
+    while start := re.search(rb"\x92\x03[\x80-\xff]*[\x00-\x7f](?=\x78)", recording):
+        stream = zlib.decompressobj()
+        packets += stream.decompress(recording[start.end() :])
+        recording = stream.unused_data
+    return packets
+
+
+def nccl(build: Build) -> None:
+    print("NCCL's calls as collectives, on one rank")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "run.pftrace"
+        workload: Command = [sys.executable, Path(__file__).with_name("nccl_workload.py")]
+        calls = json_from([build.wattline, "run", "-o", path, "--", *workload])["calls"]
+        packets = inflated(path.read_bytes())
+    # Collective messages that enter an all_reduce, and Group messages of size 1.
+    entered = re.findall(rb"all_reduce\x1a.nccl:[0-9a-f]+\x20\x00\x28(.)", packets, re.S)
+    numbers = [each[0] for each in entered]
+    show("sequences", str(numbers), f"1 to {calls}", numbers == list(range(1, calls + 1)))
+    groups = len(re.findall(rb"nccl:[0-9a-f]+\x18\x01", packets))
+    show("groups of one rank", str(groups), "1", groups == 1)
+
+
 def costs(build: Build) -> None:
     print("What each kind of CUPTI record costs, in ns a kernel")
     ways: dict[str, Callable[[], Any]] = {
@@ -102,6 +130,7 @@ def main() -> int:
         **{f"steps-{name}": functools.partial(gpu_steps.measure, name) for name in gpu_steps.NAMES},
         "recorder": recorder,
         "takeover": takeover,
+        "nccl": nccl,
         "launch": lambda build: launches.measure(build, {}, is_real=True),
         "costs": costs,
         "faults": faults,

@@ -1,6 +1,7 @@
 // Runs under `wattline run`, and prints JSON. Its arguments pick one of:
 //   blocks MICROSECONDS SECONDS     blocks of launches, in shuffled rounds of four ways
 //   periodic steps|slices SECONDS   twelve kernels with periods of their own, which it times too
+//   fixed PERCENT STEPS             the same work in every run, with this much more in kernel k0
 #include <CL/cl_icd.h>
 
 #include <algorithm>
@@ -85,7 +86,6 @@ class Device {
     return kernel_of_turns(number, static_cast<int>(1e3 * microseconds / turn_ns_));
   }
 
- private:
   [[nodiscard]] cl_kernel kernel_of_turns(int number, int turns) const {
     cl_kernel kernel = clCreateKernel(program_, ("k" + std::to_string(number)).c_str(), nullptr);
     check(clSetKernelArg(kernel, 0, sizeof(cl_mem), static_cast<const void*>(&data_)));
@@ -93,6 +93,7 @@ class Device {
     return kernel;
   }
 
+ private:
   cl_device_id device_ = nullptr;
   cl_context context_ = nullptr;
   cl_mem data_ = nullptr;
@@ -171,6 +172,19 @@ void run_periodic(const Device& device, bool marks_steps, double seconds) {
   std::puts("}");
 }
 
+void run_fixed(const Device& device, double percent, int steps) {
+  const Way way = device.with_wattline(0);
+  const std::array kernels{device.kernel_of_turns(0, static_cast<int>(4'000 * (100 + percent))),
+                           device.kernel_of_turns(1, 300'000), device.kernel_of_turns(2, 200'000),
+                           device.kernel_of_turns(3, 100'000)};
+  for (int step = 0; step < steps; ++step) {
+    const auto marked = wattline::step();
+    for (std::size_t at = 0; at < 3 * kernels.size(); ++at)
+      way.launch(kernels[at % kernels.size()]);
+    check(way.finish(way.queue));
+  }
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -180,6 +194,7 @@ int main(int count, char** arguments) {
     const Device device;
     if (words[0] == "blocks") time_blocks(device, std::stod(words[1]), std::stod(words[2]));
     if (words[0] == "periodic") run_periodic(device, words[1] == "steps", std::stod(words[2]));
+    if (words[0] == "fixed") run_fixed(device, std::stod(words[1]), std::stoi(words[2]));
     return 0;
   } catch (const std::exception& error) {
     std::puts(error.what());

@@ -5,12 +5,18 @@ import subprocess
 import sys
 from pathlib import Path
 
+import collectives
 import estimates
+import fleets
+import gates
+import jobs
 import joules
 import launches
 import ledger
 import library
+import many_ranks
 import overhead
+import page
 import python_package
 import python_serving
 import reading
@@ -19,6 +25,7 @@ import serving
 import serving_files
 import soak
 import telemetry
+import torch_hook
 import vllm_plugin
 import windows
 from common import Build, json_from, show, show_none_dropped
@@ -46,7 +53,7 @@ def off(build: Build) -> None:
         text=True,
         check=True,
     ).stdout
-    hook = re.search(r"^\w+ <[^\n]*::pop_in\(nvtxDomain[^\n]*>:\n(.*?)\n\n", listing, re.M | re.S)
+    hook = re.search(r"^\w+ <[^\n]*::pop_in_domain\(nvtxD[^\n]*>:\n(.*?)\n\n", listing, re.M | re.S)
     if not hook:
         raise RuntimeError("the hook for nvtxDomainRangePop is not in the library")
     print("  all of the hook for nvtxDomainRangePop:")
@@ -102,11 +109,14 @@ def main() -> None:
         "python": python_package.measure,
         "python-steps": python_serving.steps,
         "generate": python_serving.generate,
+        "torch-hook": torch_hook.measure,
+        "collectives": collectives.on_disk,
         "telemetry": telemetry.measure,
         "serving": serving.calls,
         "requests": serving.millions,
         "ledger": ledger.millions,
         "slow-causes": ledger.causes,
+        "stragglers": jobs.stragglers,
         "sampled-totals": estimates.accuracy,
         "live-summary": estimates.live,
         "cuda": cuda,
@@ -117,7 +127,15 @@ def main() -> None:
         "soak": soak.measure,
         "scrape": scraping.measure,
         "reading": reading.measure,
+        "page": page.measure,
+        "ranks": many_ranks.scale,
+        "hta": many_ranks.beside_hta,
+        "parquet": fleets.parquet,
+        "dask": fleets.dask,
         "serving-files": serving_files.measure,
+        "diff": gates.simulated,
+        "diff-traces": gates.resampled,
+        "diff-opencl": gates.opencl,
         "energy": joules.fit,
         "request-energy": joules.requests,
         "sampling": joules.sampling,

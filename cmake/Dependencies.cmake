@@ -56,6 +56,11 @@ wattline_link_into_build(${NVIDIA_INCLUDE_DIR} nvidia)
 add_library(nvidia_headers INTERFACE)
 target_include_directories(nvidia_headers SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/nvidia)
 
+add_library(fmt_once STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt_once.cpp)
+target_link_libraries(fmt_once PRIVATE fmt::fmt-header-only)
+target_include_directories(fmt_once SYSTEM INTERFACE
+                           $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+
 add_library(opencl_headers INTERFACE)
 target_link_libraries(opencl_headers INTERFACE OpenCL::Headers)
 target_compile_definitions(opencl_headers INTERFACE CL_TARGET_OPENCL_VERSION=300

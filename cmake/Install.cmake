@@ -31,6 +31,10 @@ install(FILES ${PROJECT_BINARY_DIR}/wattline.pc DESTINATION ${CMAKE_INSTALL_LIBD
 if(SKBUILD)
   install(TARGETS wattline_python DESTINATION .)
   install(TARGETS wattline_shim DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  # What `run` puts on PYTHONPATH. A wheel has it in the package.
+  install(DIRECTORY python/wattline/_site DESTINATION ${CMAKE_INSTALL_LIBDIR}/wattline
+          PATTERN __pycache__ EXCLUDE)
 endif()
 
 include(cmake/Notices.cmake)

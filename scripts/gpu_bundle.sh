@@ -8,6 +8,7 @@ rm -rf $bundle
 mkdir -p $bundle/{bin,lib,bench,examples}
 cp build/bin/wattline $bundle/bin/
 cp build/lib/libwattline.so $bundle/lib/
+cp -rL build/lib/wattline $bundle/lib/
 cp build/bench/{cuda_launch,sensor_cost,libbare_cupti.so} $bundle/bench/
 cp build/examples/demo $bundle/examples/
 # The libraries that another distribution may lack. bench/gpu.py adds support/ to the path. The

@@ -62,7 +62,7 @@ case ${1:-} in
     install_requirements nanobind .cache/nanobind
     ;;
   test)
-    install_packages clpeak nodejs openssl systemd time tmux
+    install_packages chromium-headless-shell clpeak nodejs openssl systemd time tmux
     unpack_packages .cache/prometheus prometheus
     install_requirements test .venv
     install_requirements perfetto .cache/perfetto
@@ -86,6 +86,7 @@ case ${1:-} in
     ;;
   bench)
     install_packages prometheus-cpp-dev
+    install_requirements hta .cache/hta .cache/hta
     # Debian 12 has no Tracy. Without it, the benchmark of spans says that it is missing.
     if [[ ! -d .cache/tracy ]] && command -v micromamba >/dev/null; then
       micromamba create --quiet --yes --no-deps --prefix "$PWD/.cache/tracy" -c conda-forge \

@@ -116,10 +116,10 @@ def test_a_folder_is_read_and_its_unreadable_files_are_named():
     Path("job/node").mkdir(parents=True)
     write("job/a.json", SMALL)
     write("job/node/b.json.gz", gzip.compress(SMALL.replace(b'"rank": 3', b'"rank": 4')))
-    write("job/config.json", b'{"lr": 1}')
+    write("job/empty.json", b"")
     done = wattline("report", "job", "--format", "json")
     assert by_name(json.loads(done.stdout)["kernels"], "executions")["gemm"] == 4
-    assert "config.json" in done.stderr
+    assert "empty.json" in done.stderr
     assert losses(json.loads(done.stdout)) == {"unreadable_files": 1}
     wattline("merge", "job", "-o", "job.pftrace")
     assert losses(report("job.pftrace")) == {"unreadable_files": 1}

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from support.install import (
+    RANK,
     VERSION,
     attempt,
     call,
@@ -41,6 +42,10 @@ def test_a_program_builds_by_pkg_config(prefix):
     flags = shlex.split(call("pkg-config", "--cflags", "--libs", "wattline", env=env))
     call("cc", ROOT / "tests/consumers/c/main.c", *flags, f"-Wl,-rpath,{folder.parent}")
     assert spans_under_run(prefix / "bin/wattline", "./a.out") == {"turn": 3}
+
+
+def test_its_command_hooks_a_python_that_has_no_wattline(prefix):
+    assert spans_under_run(prefix / "bin/wattline", *RANK) == {"DataLoader.__next__": 1}
 
 
 def test_nothing_installed_names_the_checkout_or_the_prefix(prefix):

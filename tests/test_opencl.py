@@ -1,5 +1,7 @@
 import pytest
+from pyarrow.parquet import read_table
 from support.wattline import BUILD, by_name, losses, notes, record, report, script
+from wattline import parquet
 
 PREAMBLE = """
 import os
@@ -113,6 +115,10 @@ def test_a_refused_launch_is_a_failed_execution():
     assert (kernel["executions"], kernel["successful"], kernel["failed"]) == (3, 2, 1)
     assert kernel["min_ns"] > 0
     assert by_name(run.report["failures"], "error") == {"twice": "CL_INVALID_WORK_GROUP_SIZE (-54)"}
+    parquet.export(run.path, "out")
+    rows = read_table("out/records/kernels", partitioning=None).to_pylist()
+    [failed] = [row for row in rows if row["duration_ns"] is None]
+    assert (len(rows), failed["error"]) == (3, "CL_INVALID_WORK_GROUP_SIZE (-54)")
 
 
 def test_more_launches_than_an_outbox_holds_and_no_wait_before_exit():

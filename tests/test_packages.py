@@ -12,7 +12,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support.install import VERSION, attempt, call, check_cmake_consumer, spans_under_run
+from support.install import RANK, VERSION, attempt, call, check_cmake_consumer, spans_under_run
 from support.otlp import Receiver, make_certificate
 from support.terminal import terminal
 from support.wattline import COMMAND, ROOT
@@ -89,6 +89,10 @@ def test_run_records_a_program_that_imports_wattline(venv):
     assert spans_under_run(venv / "bin/wattline", venv / "bin/python", "-c", SPANS) == {"turn": 3}
 
 
+def test_run_hooks_a_python_outside_its_environment(venv):
+    assert spans_under_run(venv / "bin/wattline", *RANK) == {"DataLoader.__next__": 1}
+
+
 def test_another_copy_of_the_command_records_it_too(from_wheel):
     assert spans_under_run(COMMAND, from_wheel / "bin/python", "-c", SPANS) == {"turn": 3}
 
@@ -142,7 +146,9 @@ def test_the_wheel_needs_no_package_and_no_more_than_glibc_2_35(wheel):
     assert int(re.search(r'consistent with .*? "manylinux_2_(\d+)_', verdict)[1]) <= 35
     assert "manylinux_2_" in wheel.name
     metadata = zipfile.Path(wheel, f"wattline-{VERSION}.dist-info/METADATA").read_text()
-    assert "Requires-Dist" not in metadata
+    required = re.findall(r"^Requires-Dist: (.*)", metadata, re.M)
+    conditions = [line.partition("; ")[2] for line in required]
+    assert conditions == ['extra == "parquet"', 'extra == "dask"']
 
 
 def test_the_wheel_holds_one_library_and_looks_for_none_outside_itself(wheel):

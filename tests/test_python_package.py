@@ -47,9 +47,8 @@ def test_the_version_and_the_folders_are_those_of_the_command():
 
 def test_every_public_name_is_listed_and_exists():
     public = {name for name in dir(wattline) if not name.startswith("_")}
-    assert public - {"TYPE_CHECKING", "lightning", "transformers"} == set(wattline.__all__) - {
-        "__version__"
-    }
+    unlisted = {"TYPE_CHECKING", "distributed", "lightning", "parquet", "transformers"}
+    assert public - unlisted == set(wattline.__all__) - {"__version__"}
     assert all(hasattr(wattline, name) for name in wattline.__all__)
     with pytest.raises(AttributeError, match="spam"):
         _ = wattline.spam

@@ -15,7 +15,8 @@ TWO_RANKS = ROOT / "tests/recordings/format-1.pftrace"
 
 
 def test_a_report_is_the_commands_json_with_keys_as_attributes():
-    result = wattline.read(TWO_RANKS)
+    with pytest.warns(UserWarning, match="From another job"):
+        result = wattline.read(TWO_RANKS)
     assert result == report(TWO_RANKS) == json.loads(json.dumps(result))
     assert result.kernels is result["kernels"]
     assert result.devices[0].dimensions.stage == "decode"

@@ -202,7 +202,10 @@ def test_a_recording_of_format_1_still_opens_whole():
         else:
             assert found == wanted
 
-    assert_holds(report(recordings / "format-1.pftrace", "--by", "rank,stage"), expected)
+    found = report(recordings / "format-1.pftrace", "--by", "rank,stage")
+    # It was merged from two unrelated runs.
+    assert found["notes"].pop()["code"] == "other_job"
+    assert_holds(found, expected)
 
 
 def test_a_table_needs_csv():

@@ -3,6 +3,7 @@
 #define WATTLINE_WATTLINE_H
 
 #include "wattline/c/base.h"
+#include "wattline/c/collectives.h"
 #include "wattline/c/devices.h"
 #include "wattline/c/kernels.h"
 #include "wattline/c/metrics.h"

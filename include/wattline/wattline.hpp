@@ -3,6 +3,7 @@
 #define WATTLINE_WATTLINE_HPP
 
 #include "wattline/base.hpp"
+#include "wattline/collectives.hpp"
 #include "wattline/devices.hpp"
 #include "wattline/energy.hpp"
 #include "wattline/kernels.hpp"

@@ -104,7 +104,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("serving", "transformers"):
+        if name in ("distributed", "serving", "transformers"):
             return __import__(f"wattline.{name}", fromlist=["__all__"])
         for module, names in _LAZY.items():
             if name in names:

@@ -2,13 +2,11 @@
 
 import json
 import os
-import subprocess
-import warnings
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
-from wattline import _native, get_prefix
+from wattline import _cluster, _command, _native
 from wattline._types import FilePath
 
 
@@ -39,34 +37,56 @@ def read(
     co2_per_kwh: float | None = None,
     request: str | int | None = None,
     spread_idle: bool = False,
+    client: Any = None,
 ) -> Record:
     """The JSON of `wattline report` for recordings, PyTorch traces or folders of them.
 
     Each dimension of `by` splits the rows, and is a key of theirs. `start` and `end` are the
     command's --from and --to; the other arguments are its options of those names.
+
+    With `client`, a `distributed.Client`, its workers read the files, and the result is the same.
+    They need this package, and must see the files at the same paths.
     """
-    paths = [_existing(each, "path") for each in _several(path)]
+    paths = existing_paths(path)
     if not paths and meter is None:
         raise ValueError("path must name at least one file")
-    if not isinstance(spread_idle, bool):
-        raise TypeError(f"spread_idle must be a bool, not {type(spread_idle).__name__}")
     dimensions = [] if by is None else _dimension_names(by)
     options = [
+        "--format=json",
         *(f"--by={name}" for name in dimensions),
         *_option("--from", "start", start, str, Integral),
         *_option("--to", "end", end, str, Integral),
-        *([] if meter is None else [f"--meter={_existing(meter, 'meter')}"]),
-        *_option("--meter-gpus", "meter_gpus", meter_gpus, str),
-        *_option("--price-per-kwh", "price_per_kwh", price_per_kwh, Real),
-        *_option("--co2-per-kwh", "co2_per_kwh", co2_per_kwh, Real),
         *([] if request is None else ["--request", _native.clients_text(request, "request")]),
-        *(["--spread-idle"] if spread_idle else []),
+        *energy_options(meter, meter_gpus, price_per_kwh, co2_per_kwh, spread_idle),
     ]
-    report: Record = json.loads(_run_report([*options, "--", *paths]), object_hook=Record)
+    if client is None:
+        done = _command.run(["report", *options, "--", *paths])
+    else:
+        done = _cluster.report(client, options, paths, meter)
+    _command.check(done.returncode, done.stderr)
+    report: Record = json.loads(done.stdout, object_hook=Record)
     for table in report.values():
         if isinstance(table, list):
             _add_columns(table, dimensions)
     return report
+
+
+def existing_paths(path: object) -> list[str]:
+    return [_existing(each, "path") for each in _several(path)]
+
+
+def energy_options(
+    meter: object, meter_gpus: object, price: object, co2: object, spread_idle: object
+) -> list[str]:
+    if not isinstance(spread_idle, bool):
+        raise TypeError(f"spread_idle must be a bool, not {type(spread_idle).__name__}")
+    return [
+        *([] if meter is None else [f"--meter={_existing(meter, 'meter')}"]),
+        *_option("--meter-gpus", "meter_gpus", meter_gpus, str),
+        *_option("--price-per-kwh", "price_per_kwh", price, Real),
+        *_option("--co2-per-kwh", "co2_per_kwh", co2, Real),
+        *(["--spread-idle"] if spread_idle else []),
+    ]
 
 
 def _several(value: Any) -> Iterable[Any]:
@@ -74,12 +94,17 @@ def _several(value: Any) -> Iterable[Any]:
     return [value] if is_one else value
 
 
-def _existing(path: object, argument: str) -> str:
+def path_text(path: object, argument: str) -> str:
     if not isinstance(path, str | bytes | os.PathLike):
         raise TypeError(f"{argument} must be a str or a path, not {type(path).__name__}")
     text = os.fsdecode(path)
     if "\0" in text:
         raise ValueError(f"{argument} must not hold a NUL character")
+    return text
+
+
+def _existing(path: object, argument: str) -> str:
+    text = path_text(path, argument)
     os.stat(text)
     # The command's parser takes "[a,b]" for a list.
     return f"./{text}" if text.startswith("[") else text
@@ -104,19 +129,6 @@ def _option(flag: str, argument: str, value: object, *types: type) -> list[str]:
     if value == "":
         raise ValueError(f"{argument} must not be empty")
     return [f"{flag}={value}"]
-
-
-def _run_report(arguments: list[str]) -> bytes:
-    command = [os.path.join(get_prefix(), "bin", "wattline"), "report", "--format=json"]
-    done = subprocess.run([*command, *arguments], capture_output=True)
-    message = done.stderr.decode(errors="replace").strip()
-    if done.returncode in (1, 2):
-        raise ValueError(message)
-    if done.returncode != 0:
-        raise RuntimeError(f"`wattline report` ended with status {done.returncode}. {message}")
-    if message:
-        warnings.warn(message, stacklevel=3)
-    return done.stdout
 
 
 def _add_columns(table: list[Record], dimensions: list[str]) -> None:

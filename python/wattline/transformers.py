@@ -53,7 +53,10 @@ def _become(command: list[str]) -> int:
         print("usage: python -m wattline.transformers COMMAND...", file=sys.stderr)
         return 2
     site = os.path.join(os.path.dirname(__file__), "_site")
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [site, os.environ.get("PYTHONPATH")]))
+    theirs = os.environ.get("PYTHONPATH")
+    # The ending "/." tells sitecustomize.py that the variable was empty.
+    os.environ["PYTHONPATH"] = f"{site}:{theirs}" if theirs else f"{site}/."
+    os.environ["WATTLINE_TRANSFORMERS"] = "1"
     for each in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and so would the command.
         signal.signal(each, signal.SIG_DFL)
     try:

@@ -1,6 +1,7 @@
 #include "analysis/analysis.h"
 
 #include "analysis/carried.h"
+#include "analysis/conclude.h"
 #include "analysis/cut_ranges.h"
 #include "analysis/devices.h"
 #include "analysis/dropped_ranges.h"
@@ -13,6 +14,7 @@
 #include "analysis/range_history.h"
 #include "analysis/serving/ledger.h"
 #include "analysis/tables.h"
+#include "analysis/taps.h"
 
 namespace wattline::analysis {
 
@@ -42,6 +44,11 @@ struct Analysis::State {
   std::optional<serving::Ledger> ledger{};
   std::optional<Nanos> timeline_start{};
   std::optional<Summary> carried{};  // Then `rows` and `losses` count only what came after these.
+  std::vector<std::unique_ptr<Tap>> taps{};
+
+  void tap(const auto& record) {
+    for (const std::unique_ptr<Tap>& each : taps) each->add(record);
+  }
 
   // Empty if the ranges of that moment have been forgotten.
   std::optional<PathId> ranges_around_launch(TrackId thread, Nanos time) {
@@ -106,11 +113,12 @@ void Analysis::begin_source(const Source& source, const Catalog& catalog) {
 void Analysis::begin(const Source& source, const Catalog& catalog, Nanos not_before) {
   Window window;
   if (options_.from) window.from = options_.from->in_source_starting(source.start);
-  window.from = std::max(window.from, not_before);
   if (options_.to) window.to = options_.to->in_source_starting(source.start);
+  window.from = std::max(window.from, not_before);
   state_ = std::make_unique<State>(
       source, catalog, window,
       Grouping(summary_.grouped_by, options_.groups_by_all, catalog.tracks));
+  state_->taps = make_taps(options_, state_->source, catalog, window);
   const energy::LogOptions log{options_.meter, options_.meter_gpus};
   state_->ledger.emplace(catalog.tracks,
                          serving::LedgerOptions{options_.group_by, window, log, options_.request,
@@ -118,13 +126,14 @@ void Analysis::begin(const Source& source, const Catalog& catalog, Nanos not_bef
                          state_->losses);
   if (options_.meter || source.origin == "wattline") {
     state_->joules.emplace(catalog.tracks, state_->tree, state_->links, state_->coverage, log,
-                           source, window, summary_);
+                           source, window, options_.counted_meters);
     state_->joules->charge_requests_through(
         std::bind_front(&serving::Ledger::charge_of, &*state_->ledger));
   }
 }
 
 void Analysis::add(const SpanBegin& record) {
+  state_->tap(record);
   State& state = *state_;
   if (state.helpers.is_engine_span(record)) state.see_engine_span(record);
   SeriesId series = 0;
@@ -145,6 +154,7 @@ void Analysis::add(const SpanBegin& record) {
 }
 
 void Analysis::add(const SpanEnd& record) {
+  state_->tap(record);
   State& state = *state_;
   const std::optional<Activity> span = state.host.close(record.track, record.time);
   if (!span || span->kind != SpanKind::range) return;
@@ -166,6 +176,7 @@ void Analysis::add(const SpanEnd& record) {
 }
 
 void Analysis::add(const Mark& record) {
+  state_->tap(record);
   State& state = *state_;
   if (state.endings.add(record)) return;
   if (state.catalog.tracks[record.track].kind == TrackKind::task) {
@@ -188,6 +199,7 @@ void Analysis::add(const Measure& record) {
 }
 
 void Analysis::add(const Call& record) {
+  state_->tap(record);
   State& state = *state_;
   const TrackId process = state.catalog.tracks.process_of(record.track);
   const TrackId thread = state.catalog.tracks.thread_of(record.track);
@@ -215,6 +227,7 @@ void Analysis::add(const Call& record) {
 }
 
 void Analysis::add(const Work& record) {
+  state_->tap(record);
   State& state = *state_;
   state.endings.add(record);
   const bool in_window = state.window.contains(record.start);
@@ -246,11 +259,13 @@ void Analysis::add(const Work& record) {
 }
 
 void Analysis::add(const MemoryChange& record) {
+  state_->tap(record);
   state_->devices.add(record);
   state_->endings.add(record);
 }
 
 void Analysis::add(const Sample& record) {
+  state_->tap(record);
   state_->endings.add(record);
   state_->ledger->add(record);
   if (state_->joules) state_->joules->add(record);
@@ -262,17 +277,21 @@ void Analysis::add(const HealthChange& record) {
 }
 
 void Analysis::add(const ServingRecord& record) {
+  state_->tap(record);
   state_->ledger->add(record);
   const auto* step = std::get_if<EngineStep>(&record);
   if (step && state_->joules) state_->joules->add(*step);
 }
 
 void Analysis::add(const Coverage& record) {
+  state_->tap(record);
   State& state = *state_;
   state.endings.add(record);
   for (const TrackId quiet : state.coverage.add(record)) state.estimates.close(quiet);
   state.estimates.close_old_pools(record.process);
 }
+
+void Analysis::add(const CollectiveRecord& record) { state_->tap(record); }
 
 bool Analysis::needs_timeline() const {
   return options_.from || options_.to || options_.meter ||
@@ -286,6 +305,7 @@ void Analysis::add(const CarriedTotals& record) {
     begin(Source(state_->source), state_->catalog, record.timeline_start);
   }
   State& state = *state_;
+  state.tap(record);
   state.timeline_start = record.timeline_start;
   if (needs_timeline() || record.summary.sources.empty()) return;
   state.carried = record.summary;
@@ -365,12 +385,13 @@ void Analysis::end_source(const SourceStatus& status) {
     Summary totals = grouped_totals(*carried, part.grouped_by);
     for (RequestSummary& each : totals.requests) each.is_sought = options_.request == each.id;
     part = whole_run(std::move(totals), std::move(part), status);
-    leave_out_counted_meters(summary_, part);
+    leave_out_counted_meters(options_.counted_meters, part);
     if (options_.spreads_idle) spread_idle(part);
   }
+  for (const std::unique_ptr<Tap>& tap : state_->taps) tap->finish(part);
   state_.reset();
-  if (part.grouped_by != summary_.grouped_by) summary_ = summary_.regrouped(part.grouped_by);
-  summary_.merge(std::move(part));
+  std::ranges::move(meters_counted_in(part), std::back_inserter(options_.counted_meters));
+  append(summary_, std::move(part));
 }
 
 }  // namespace wattline::analysis

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "analysis/counted_meters.h"
 #include "analysis/moment.h"
 #include "model/meter_log.h"
 #include "model/summary.h"
@@ -23,6 +25,12 @@ struct Options {
   bool spreads_idle = false;           // Over the requests, by their GPU time.
   // In place of `group_by`: `gpu` and each declared dimension but `stream`, as tracks bring them.
   bool groups_by_all = false;
+  // The details that a final summary has of each source.
+  bool keeps_ranks = false;
+  bool keeps_trends = false;
+  bool keeps_profile = false;
+  std::size_t most_arrivals = std::size_t{1} << 21;  // Of one source's ranks together.
+  CountedMeters counted_meters{};  // By earlier sources, wherever those were analysed.
 };
 
 // Turns records into a summary, in one pass and in bounded memory. Each source is analysed alone
@@ -48,6 +56,7 @@ class Analysis final : public RecordSink {
   void add(const HealthChange& record) override;
   void add(const ServingRecord& record) override;
   void add(const Coverage& record) override;
+  void add(const CollectiveRecord& record) override;
   void add(const CarriedTotals& record) override;
   void end_source(const SourceStatus& status) override;
 

@@ -5,23 +5,12 @@
 
 #include "model/bounds.h"
 #include "model/kept_requests.h"
+#include "model/summary_tables.h"
 
 namespace wattline::analysis {
 namespace {
 
 constexpr auto unfinished_outcome = static_cast<std::size_t>(Outcome::unfinished);
-
-void for_each_table(Summary& all, auto visit) {
-  visit(all.kernels);
-  visit(all.recorded_kernels);
-  visit(all.metrics);
-  visit(all.spans);
-  visit(all.transfers);
-  visit(all.calls);
-  visit(all.failures);
-  visit(all.marks);
-  visit(all.bill);
-}
 
 // Then a row that it lacks may be a part of "(other)".
 template <typename Totals>
@@ -249,7 +238,8 @@ Summary grouped_totals(const Summary& totals, const std::vector<std::string>& na
   const std::size_t at = std::ranges::find(names, "machine") - names.begin();
   const std::string& machine = totals.sources.front().source.machine;
   if (at == names.size() || machine.empty()) return grouped;
-  for_each_table(grouped, [&](auto& table) {
+  for_each_table([&](auto member) {
+    auto& table = grouped.*member;
     for (auto rows = std::exchange(table, {}); !rows.empty();) {
       auto row = rows.extract(rows.begin());
       row.key().group[at] = Dimension{"machine", machine};
@@ -279,17 +269,15 @@ Summary whole_run(Summary totals, Summary kept, const SourceStatus& status) {
   return totals;
 }
 
-void leave_out_counted_meters(const Summary& earlier, Summary& whole) {
+void leave_out_counted_meters(const CountedMeters& earlier, Summary& whole) {
   SourceSummary& source = whole.sources.front();
   bool left_out_any = false;
   for (SensedDevice& device : whole.sensed) {
-    const auto has_counted_it = [&](const SensedDevice& other) {
-      const SourceSummary& its = earlier.sources[other.source];
-      return other.is_used && other.meter && other.id == device.id &&
-             its.source.machine == source.source.machine && its.source.start < source.status.end &&
-             source.source.start < its.status.end;
+    const auto is_it = [&](const CountedMeter& other) {
+      return other.id == device.id && other.machine == source.source.machine &&
+             other.start < source.status.end && source.source.start < other.end;
     };
-    if (!device.is_used || !device.meter || std::ranges::none_of(earlier.sensed, has_counted_it)) {
+    if (!device.is_used || !device.meter || std::ranges::none_of(earlier, is_it)) {
       continue;
     }
     left_out_any = true;
@@ -303,8 +291,8 @@ void leave_out_counted_meters(const Summary& earlier, Summary& whole) {
              "report it alone."});
   }
   if (!left_out_any) return;
-  for_each_table(whole, [](auto& table) {
-    for (auto& [key, row] : table) {
+  for_each_table([&](auto table) {
+    for (auto& [key, row] : whole.*table) {
       if constexpr (requires { row.energy; }) row.energy.reset();
     }
   });

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/summary.h"
+#include "analysis/counted_meters.h"
 
 namespace wattline::analysis {
 
@@ -21,7 +21,7 @@ Summary whole_run(Summary totals, Summary kept, const SourceStatus& status);
 
 // Totals cannot be split by time. So a meter that `earlier` has counted for any of the time of
 // `whole` is left out of that altogether.
-void leave_out_counted_meters(const Summary& earlier, Summary& whole);
+void leave_out_counted_meters(const CountedMeters& earlier, Summary& whole);
 
 // Charges the idle joules of one source to its requests, by their GPU time.
 void spread_idle(Summary& whole);

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "formats/json/report.h"
-#include "support/any_sink.h"
+#include "model/any_sink.h"
 #include "support/random_job.h"
 #include "support/simulated_server.h"
 

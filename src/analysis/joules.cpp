@@ -5,15 +5,13 @@
 namespace wattline::analysis {
 namespace {
 
-std::vector<energy::CountedTime> counted_times(const Summary& earlier, const Source& source,
+std::vector<energy::CountedTime> counted_times(const CountedMeters& earlier, const Source& source,
                                                bool is_from_log) {
   std::vector<energy::CountedTime> times;
-  for (const SensedDevice& device : earlier.sensed) {
-    const SourceSummary& its = earlier.sources[device.source];
-    if (!device.is_used || !device.meter) continue;
-    if (!is_from_log && its.source.machine != source.machine) continue;
-    const energy::Period traced{its.source.start, its.status.end};
-    times.push_back({device.id, device.index, traced.within({its.window.from, its.window.to})});
+  for (const CountedMeter& meter : earlier) {
+    if (!is_from_log && meter.machine != source.machine) continue;
+    const energy::Period traced{meter.start, meter.end};
+    times.push_back({meter.id, meter.index, traced.within({meter.window.from, meter.window.to})});
   }
   return times;
 }
@@ -78,7 +76,7 @@ void credit_throttling(const energy::Watch& watch, SeriesTable<SpanTotals>& span
 
 Joules::Joules(const Tracks& tracks, const RangeTree& tree, LaunchLinks& links,
                CoverageLog& coverage, energy::LogOptions log, const Source& source, Window window,
-               const Summary& earlier)
+               const CountedMeters& earlier)
     : links_(links),
       is_from_log_(log.log != nullptr),
       sensing_(tracks, std::move(log), {source.start, end_of_time}, {window.from, window.to},

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "analysis/counted_meters.h"
 #include "analysis/energy/sensing.h"
 #include "analysis/launch_links.h"
 
@@ -12,7 +13,7 @@ class Joules {
  public:
   // A meter that `earlier` has counted for some time is not counted for it again.
   Joules(const Tracks& tracks, const RangeTree& tree, LaunchLinks& links, CoverageLog& coverage,
-         energy::LogOptions log, const Source& source, Window window, const Summary& earlier);
+         energy::LogOptions log, const Source& source, Window window, const CountedMeters& earlier);
 
   // `launch` is the result of `LaunchLinks::find`. Without one, the kernel waits for it.
   void add_kernel(const Work& work, TrackId process, SeriesId kernel, const Launch* launch,

@@ -33,9 +33,9 @@ void Endings::add_unfinished(const Activity& span) {
 }
 
 bool Endings::add(const Mark& mark) {
-  if (catalog_.tracks[mark.track].kind != TrackKind::process ||
-      catalog_.names[mark.name] != process_ended) {
-    return false;
+  if (catalog_.tracks[mark.track].kind != TrackKind::process) return false;
+  if (const std::string& name = catalog_.names[mark.name]; name != process_ended) {
+    return is_process_state(name);
   }
   Process& process = of(mark.track, mark.time);
   process.ended_at = mark.time;

@@ -22,7 +22,7 @@ class Endings {
     latest_ = std::max(latest_, end.time);
     if (end.unfinished) add_unfinished(span);
   }
-  // False for any mark but that of a process's ending.
+  // False for any mark but those of a process's state or ending.
   bool add(const Mark& mark);
   void add(TrackId process, const Call& call);
   void add(const Work& work);

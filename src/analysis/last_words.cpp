@@ -1,7 +1,6 @@
 // The part of Endings that describes one process.
 #include <algorithm>
 #include <csignal>
-#include <cstring>
 
 #include "analysis/last_moments.h"
 #include "model/sensors_label.h"
@@ -16,12 +15,6 @@ constexpr Nanos oldest_failure = 120 * second;
 
 std::string gpu_label(const Track& track) { return "GPU " + std::to_string(track.number); }
 
-std::string signal_words(int signal) {
-  const char* name = sigabbrev_np(signal);
-  if (!name) return "signal " + std::to_string(signal);
-  return std::string("SIG") + name;
-}
-
 bool says_out_of_memory(std::string_view error) {
   return error.starts_with("out of memory") ||
          error.starts_with("CL_MEM_OBJECT_ALLOCATION_FAILURE");
@@ -32,16 +25,11 @@ void explain_ending(const ProcessEnding& how, bool lacked_gpu_memory, LastMoment
   if (how.exit_status) {
     last.kind = EndingKind::exit;
     last.exit_status = static_cast<int>(*how.exit_status);
-    last.cause = "exited with status " + std::to_string(*how.exit_status);
   } else if (how.signal) {
     last.kind = EndingKind::signal;
     last.exit_status = 128 + signal;
-    const bool is_crash = signal == SIGSEGV || signal == SIGBUS || signal == SIGILL ||
-                          signal == SIGFPE || signal == SIGABRT;
-    last.cause = (is_crash ? "crashed with " : "was killed by ") + signal_words(signal);
-  } else {
-    last.cause = "ended abruptly: it was killed, crashed or called _exit";
   }
+  last.cause = how.in_words();
   if (how.oom_killer_ran && !how.exit_status && (!how.signal || signal == SIGKILL)) {
     last.kind = EndingKind::out_of_memory;
     last.cause = "ran out of memory: it ended as the kernel's OOM killer struck in its cgroup";

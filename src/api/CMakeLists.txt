@@ -1,8 +1,8 @@
 wattline_layer(api
-  SOURCES base.cpp boundary.cpp exposition.cpp hosted_collector.cpp kernels.cpp metrics.cpp
-          recorder.cpp recording.cpp spans.cpp tracks.cpp
+  SOURCES base.cpp boundary.cpp collectives.cpp exposition.cpp hosted_collector.cpp kernels.cpp
+          metrics.cpp recorder.cpp recording.cpp spans.cpp tracks.cpp
   USES probe public_headers
-  PRIVATE collector format_prometheus format_text fmt::fmt-header-only)
+  PRIVATE collector format_prometheus format_text fmt_once)
 target_compile_definitions(api PRIVATE WATTLINE_VERSION="${PROJECT_VERSION}")
 target_compile_options(api PRIVATE -fno-plt)
 

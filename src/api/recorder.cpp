@@ -1,5 +1,5 @@
 // The functions of c/recorder.h.
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -32,7 +32,7 @@ std::optional<SamplingPlan> sampling_from(const wattline_recorder_options& given
   std::optional<SamplingPlan> plan;
   const auto read = [&](auto value, const char* name, const char* variable, auto field,
                         auto parse) {
-    const std::string text = value != 0 ? fmt::to_string(value)
+    const std::string text = value != 0 ? fmt::format("{}", value)
                              : is_given ? ""
                                         : setting(nullptr, variable).value_or("");
     if (text.empty()) return;

@@ -16,7 +16,7 @@
 namespace wattline::channel {
 
 inline constexpr std::uint64_t channel_magic = 0x656e'696c'7474'6177;  // "wattline"
-inline constexpr std::uint32_t layout_version = 5;
+inline constexpr std::uint32_t layout_version = 6;
 
 inline constexpr std::size_t cache_line = 64;
 inline constexpr std::size_t most_channel_bytes = std::size_t{256} << 20;
@@ -27,6 +27,7 @@ inline constexpr std::size_t most_labels = 16'384;
 inline constexpr std::size_t most_texts = 65'536;
 inline constexpr std::size_t most_engines = 256;     // Numbered from 1.
 inline constexpr std::size_t most_accounts = 4'096;  // Of a process. Numbered from 1.
+inline constexpr std::size_t most_groups = 4'096;    // A process's declarations of them.
 inline constexpr std::size_t accounts_per_page = 32;
 inline constexpr std::size_t most_declaration_bytes = 2 * limits::name_bytes;
 
@@ -55,6 +56,7 @@ enum class Declared : std::uint8_t {
   request,
   engine,
   account,
+  group,
 };
 
 // An entry of the log of declarations, which is never dropped or overwritten. Its bytes follow.
@@ -88,6 +90,8 @@ enum class ThreadEvent : std::uint8_t {
   payload,      // Its other bytes are the next of an encoded Event.
   event,        // Its `id` bytes were in the payloads before it.
   resume,       // The task whose open range is `id` runs from now on. With 0, no task does.
+  in_group,     // The next `collective` is of the group `label`, and `id` is its CollectivePhase.
+  collective,   // `label` is its operation, and `id` its sequence.
 };
 
 struct ThreadRecord {
@@ -191,6 +195,7 @@ struct Identity {
   std::array<char, 32> rank;
   std::array<char, 128> job;
   std::uint64_t recording;  // That of the Recorder inside which the process was forked, or 0.
+  std::uint32_t job_size;   // How many ranks the launcher says there are, or 0.
 };
 
 struct Header {

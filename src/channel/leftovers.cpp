@@ -117,6 +117,14 @@ std::vector<std::string> channels_in(const std::string& folder) {
   return paths;
 }
 
+Nanos read_alive_at(const std::string& folder) {
+  Descriptor file;
+  Nanos time = 0;
+  const bool is_read = file.open(folder + alive_at_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK) &&
+                       read(file.get(), &time, sizeof time) == sizeof time;
+  return is_read && is_valid_interval(time, time) ? time : 0;
+}
+
 Leftovers sweep_abandoned_sessions(const std::string& parent) {
   std::vector<Abandoned> all;
   for (const FoundSession& session : find_sessions(parent)) {

@@ -23,6 +23,8 @@ std::optional<FoundSession> find_session(const std::string& folder);
 std::vector<FoundSession> find_sessions(const std::string& parent);
 
 std::vector<std::string> channels_in(const std::string& folder);
+// What its collector last gave to `Session::set_alive_at`, or 0.
+Nanos read_alive_at(const std::string& folder);
 
 // An abandoned session is kept for as long as a process uses one of its channels, since removing it
 // would free nothing. After that it is kept for a week from when that is first seen, if it fits

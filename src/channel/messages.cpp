@@ -28,6 +28,8 @@ auto fields_of(Message& it) {
     return std::tie(it.model, it.dimensions, it.devices);
   } else if constexpr (std::is_same_v<Plain, AccountDeclaration>) {
     return std::tie(it.engine, it.is_other, it.dimensions);
+  } else if constexpr (std::is_same_v<Plain, GroupDeclaration>) {
+    return std::tie(it.label, it.size, it.own_rank_plus_one, it.ranks);
   } else {
     return std::tie(it.number, it.recording, it.is_start, it.path, it.dimensions, it.command,
                     it.has_unfinished_work, it.max_bytes, it.level);
@@ -116,6 +118,7 @@ template std::string encode(const Request&);
 template std::string encode(const JobLabel&);
 template std::string encode(const EngineDeclaration&);
 template std::string encode(const AccountDeclaration&);
+template std::string encode(const GroupDeclaration&);
 template std::optional<Instrument> decode(std::string_view);
 template std::optional<OwnTrack> decode(std::string_view);
 template std::optional<Event> decode(std::string_view);
@@ -123,5 +126,6 @@ template std::optional<Request> decode(std::string_view);
 template std::optional<JobLabel> decode(std::string_view);
 template std::optional<EngineDeclaration> decode(std::string_view);
 template std::optional<AccountDeclaration> decode(std::string_view);
+template std::optional<GroupDeclaration> decode(std::string_view);
 
 }  // namespace wattline::channel

@@ -67,6 +67,13 @@ struct AccountDeclaration {
   Dimensions dimensions;
 };
 
+struct GroupDeclaration {
+  std::uint16_t label = 0;  // Of its name. 0 for the whole job.
+  std::uint32_t size = 0;
+  std::uint32_t own_rank_plus_one = 0;  // 0 if unknown.
+  std::vector<std::uint32_t> ranks{};
+};
+
 // For an Instrument too.
 template <typename Message>
 std::string encode(const Message& message);

@@ -164,6 +164,12 @@ void Session::label(const JobLabel& job) {
   [[maybe_unused]] const ssize_t written = write(file.get(), bytes.data(), bytes.size());
 }
 
+void Session::set_alive_at(Nanos time) {
+  Descriptor file;
+  file.open(folder_ + alive_at_name, O_WRONLY | O_CREAT);
+  [[maybe_unused]] const ssize_t written = write(file.get(), &time, sizeof time);
+}
+
 void Session::set_level(Level level) {
   settings_.level = level;
   write_settings();

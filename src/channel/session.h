@@ -52,6 +52,7 @@ struct Leftovers {
 
 struct JobLabel;
 inline constexpr const char* job_label_name = "/job";
+inline constexpr const char* alive_at_name = "/alive-at";
 
 // The collector's side. It holds a lock while it lives, and removes the folder when it ends. It
 // begins by sweeping the folders of those that were killed, as leftovers.h describes.
@@ -68,6 +69,8 @@ class Session {
   [[nodiscard]] const Leftovers& leftovers() const { return leftovers_; }
 
   void label(const JobLabel& job);
+  // Says that every process that has a channel here lived at that time, or began after it.
+  void set_alive_at(Nanos time);
   // For processes that start later.
   void set_level(Level level);
 

@@ -40,6 +40,7 @@ Writer::Writer(const std::string& folder, Level level, std::string_view name,
   store_text(identity.rank, job.rank);
   store_text(identity.job, job.job);
   identity.recording = recording;
+  identity.job_size = job.size;
   header().own_level = header().level = static_cast<std::uint8_t>(level);
   if (folder.empty()) return;
   header().is_read = 1;

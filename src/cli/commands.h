@@ -73,7 +73,6 @@ struct ReportOptions {
 
 int run(const RunOptions& options);
 int report(ReportOptions options);
-int merge(const std::vector<std::string>& files, const std::string& output);
 int show_sensors(const SensorsOptions& options);
 int serve(const ServeOptions& options);
 int top(const TopOptions& options);

@@ -1,5 +1,6 @@
 #include "cli/console.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -9,6 +10,7 @@
 #include "formats/encoding/encoding.h"
 #include "formats/text/layout.h"
 #include "formats/text/units.h"
+#include "model/error.h"
 
 namespace wattline::cli {
 namespace {
@@ -18,6 +20,16 @@ constexpr std::string_view erase_line = "\r\x1b[K";
 Nanos now() { return channel::read_system_clock(CLOCK_MONOTONIC); }
 
 }  // namespace
+
+void write_output(const std::string& output, std::string_view text) {
+  const bool to_file = is_file_name(output);
+  const int file =
+      to_file ? open(output.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666) : STDOUT_FILENO;
+  if (file < 0 || !write_all(file, text) || (to_file && close(file) != 0)) {
+    const std::string cause = describe_errno();
+    throw Error("cannot write " + (to_file ? output : "the report") + ": " + cause);
+  }
+}
 
 void say(std::string_view message) {
   std::string text = "wattline: ";
@@ -47,6 +59,7 @@ Progress::Progress(std::uint64_t total_bytes)
       next_draw_(isatty(STDERR_FILENO) != 0 ? now() + 300 * millisecond : end_of_time) {}
 
 void Progress::update(const std::string& path, std::uint64_t bytes_done) {
+  const std::lock_guard lock(mutex_);
   if (next_draw_ == end_of_time || now() < next_draw_) return;
   next_draw_ = now() + 100 * millisecond;
   const auto done = static_cast<std::int64_t>(bytes_done);

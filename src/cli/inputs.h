@@ -2,12 +2,11 @@
 
 #include <sys/types.h>
 
-#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
-#include "model/records.h"
+#include "formats/input/temporary_file.h"
 
 namespace wattline::cli {
 
@@ -15,35 +14,48 @@ namespace wattline::cli {
 // folders.
 class Inputs {
  public:
-  // Throws an Error for a path that is missing, or a folder without traces.
-  explicit Inputs(const std::vector<std::string>& paths);
-
-  // Throws a UsageError if writing to `path` would destroy an input.
-  void protect_from(const std::string& path) const;
-
-  // Fingerprints cost a pass over the bytes, so a lone file gets them only after this.
-  void need_fingerprints() { needs_fingerprints_ = true; }
-
-  // Reads each into `sink`, after `before_each`, and of a source's copies only the fullest. A
-  // named file that cannot be read throws an Error; one from a folder becomes a loss and a note.
-  void read(RecordSink& sink, const std::function<void(const std::string&)>& before_each) const;
-
- private:
   struct File {
     std::string path;
     std::uint64_t bytes = 0;
     bool was_named = false;
-    std::string problem;  // Why it cannot be read, if that is already known.
+    std::string problem;   // Why it cannot be read, if that is already known.
+    bool is_pipe = false;  // It can be read only once.
+    std::string copy;      // Where the bytes of a pipe have been kept.
+
+    [[nodiscard]] const std::string& place() const { return copy.empty() ? path : copy; }
   };
+
+  // Throws an Error for a path that is missing, or a folder without traces.
+  explicit Inputs(const std::vector<std::string>& paths);
+
+  // Some or all of several files, as they were listed elsewhere.
+  Inputs(std::vector<File> files, std::vector<std::string> other_files)
+      : files_(std::move(files)), other_files_(std::move(other_files)), is_share_(true) {}
+
+  // Throws a UsageError if writing to `path` would destroy an input. An earlier result that is
+  // there is passed over.
+  void protect_from(const std::string& path);
+
+  // Copies each pipe to a temporary file, so that all inputs can be read more than once.
+  void keep_pipes();
+
+  [[nodiscard]] const std::vector<File>& files() const { return files_; }
+  [[nodiscard]] bool has_several() const { return is_share_ || files_.size() > 1; }
+  // Those in the folders whose names are not a trace's.
+  [[nodiscard]] const std::vector<std::string>& other_files() const { return other_files_; }
+
+ private:
   using Identity = std::pair<dev_t, ino_t>;
 
   void add_file(const std::string& path, bool was_named);
   // Returns whether it held a trace's name, or a folder that could not be listed.
-  bool add_folder(const std::string& path, bool was_named);
+  bool list_folder(const std::string& path, bool was_named, std::vector<std::string>& traces);
 
   std::vector<File> files_;
+  std::vector<std::string> other_files_;
   std::map<Identity, std::size_t> indexes_;
-  bool needs_fingerprints_ = false;
+  std::vector<TemporaryFile> copies_;
+  bool is_share_ = false;
 };
 
 }  // namespace wattline::cli

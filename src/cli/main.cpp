@@ -22,6 +22,7 @@ int dispatch(int argc, char** argv) {
   Actions actions;
   add_run(app, actions, separator, end);
   add_file_commands(app, actions);
+  add_diff(app, actions);
   add_machine_commands(app, actions);
   add_job_commands(app, actions);
   try {

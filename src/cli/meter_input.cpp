@@ -39,12 +39,15 @@ std::shared_ptr<const MeterLog> read_meter_log(const std::string& path) {
   }
 }
 
-void add_log_alone(const MeterLog& log, analysis::Analysis& analysis) {
+Summary summarize_log(const analysis::Options& options) {
+  const MeterLog& log = *options.meter;
+  analysis::Analysis analysis(options);
   const energy::Period period = energy::period_of(log);
   const Catalog nothing;
   analysis.set_path(log.path);
   analysis.begin_source({.origin = std::string(meter_origin), .start = period.from}, nothing);
   analysis.end_source({.end = period.to});
+  return std::move(analysis).take_summary();
 }
 
 void account_for_log(const MeterLog& log, Summary& summary) {

@@ -11,8 +11,8 @@ namespace wattline::cli {
 // Throws an Error that names the file.
 std::shared_ptr<const MeterLog> read_meter_log(const std::string& path);
 
-// Gives `analysis` a source that stands for the log alone.
-void add_log_alone(const MeterLog& log, analysis::Analysis& analysis);
+// With one source, which stands for the log of the options alone.
+Summary summarize_log(const analysis::Options& options);
 
 // Throws an Error if the log is of no use to any source, or fits several machines, and otherwise
 // adds its notes and losses.

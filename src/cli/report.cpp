@@ -1,17 +1,18 @@
-#include "formats/text/report.h"
-
-#include <fcntl.h>
-#include <unistd.h>
+#include "cli/report.h"
 
 #include <filesystem>
 
-#include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/inputs.h"
 #include "cli/meter_input.h"
+#include "cli/summarize.h"
 #include "formats/csv/report.h"
+#include "formats/html/page.h"
 #include "formats/json/report.h"
 #include "formats/text/findings.h"
+#include "formats/text/hangs.h"
+#include "formats/text/job.h"
+#include "formats/text/report.h"
 #include "model/report_notes.h"
 
 namespace wattline::cli {
@@ -19,6 +20,7 @@ namespace {
 
 std::string render(const Summary& summary, const ReportOptions& options) {
   if (options.format == "json") return json::render(summary);
+  if (options.format == "html") return html::render(summary);
   if (options.format == "csv") return csv::render(summary, options.table);
   return options.analysis.request ? text::render_requests(summary)
                                   : text::render(summary, options.top);
@@ -53,9 +55,10 @@ void keep_sought_requests(const std::string& id, Summary& summary) {
   throw Error("no request has the id '" + id + "'" + advice);
 }
 
-// What the text report says in its own words, for when nobody may be reading the output.
-void warn(const Summary& summary, const ReportOptions& options, bool to_file) {
-  if (options.format == "text" && !to_file) return;
+}  // namespace
+
+void warn(const Summary& summary, const ReportOptions& options) {
+  if (options.format == "text" && !is_file_name(options.output)) return;
   for (const SourceSummary& source : summary.sources) {
     if (source.status.truncated && !text::is_recovered(source)) {
       say(source.path +
@@ -70,47 +73,41 @@ void warn(const Summary& summary, const ReportOptions& options, bool to_file) {
   if (is_csv && summary.losses != Losses{} && options.table != "losses") {
     say("some input was lost: see --table losses and --table notes");
   }
+  if (is_csv && options.table == "stragglers" && summary.job && summary.job->stragglers.empty()) {
+    say(text::describe_verdict(summary));
+  }
+  for (const std::string& hang : text::hang_findings(summary)) say(hang);
   if (const Note* shared = note_of_shared_meter(summary)) say(shared->text);
   for (const Note& note : input_notes(summary)) say(note.text);
   for (const Note& note : dimension_notes(summary, is_csv ? options.table : "")) say(note.text);
 }
 
-Summary analyse(const ReportOptions& options, bool to_file) {
-  const Inputs inputs(options.files);
+analysis::Options settings_for(const ReportOptions& options) {
+  analysis::Options settings = options.analysis;
+  if (!options.meter.empty()) settings.meter = read_meter_log(options.meter);
+  settings.keeps_ranks = settings.keeps_trends = true;
+  return settings;
+}
+
+void present(Summary summary, ReportOptions options) {
+  if (options.analysis.request) keep_sought_requests(*options.analysis.request, summary);
+  if (options.table.empty()) options.table = usual_table(summary, options);
+  warn(summary, options);
+  write_output(options.output, render(summary, options));
+}
+
+int report(ReportOptions options) {
+  const bool to_file = is_file_name(options.output);
+  Inputs inputs(options.files);
   if (to_file) inputs.protect_from(options.output);
   std::error_code absent;
   if (to_file && std::filesystem::equivalent(options.meter, options.output, absent)) {
     throw UsageError(options.output + " is an input: choose another output");
   }
-  analysis::Options settings = options.analysis;
-  if (!options.meter.empty()) settings.meter = read_meter_log(options.meter);
-  analysis::Analysis analysis(settings);
-  if (options.files.empty()) {
-    add_log_alone(*settings.meter, analysis);
-  } else {
-    inputs.read(analysis, [&](const std::string& path) { analysis.set_path(path); });
-  }
-  Summary summary = std::move(analysis).take_summary();
+  const analysis::Options settings = settings_for(options);
+  Summary summary = options.files.empty() ? summarize_log(settings) : summarize(inputs, settings);
   if (settings.meter) account_for_log(*settings.meter, summary);
-  return summary;
-}
-
-}  // namespace
-
-int report(ReportOptions options) {
-  const bool to_file = !options.output.empty() && options.output != "-";
-  Summary summary = analyse(options, to_file);
-  if (options.analysis.request) keep_sought_requests(*options.analysis.request, summary);
-  if (options.table.empty()) options.table = usual_table(summary, options);
-  warn(summary, options, to_file);
-
-  const std::string text = render(summary, options);
-  const int file =
-      to_file ? open(options.output.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666) : STDOUT_FILENO;
-  if (file < 0 || !write_all(file, text) || (to_file && close(file) != 0)) {
-    const std::string cause = describe_errno();
-    throw Error("cannot write " + (to_file ? options.output : "the report") + ": " + cause);
-  }
+  present(std::move(summary), std::move(options));
   return 0;
 }
 

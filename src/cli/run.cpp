@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "analysis/conclude.h"
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -104,7 +105,8 @@ void record(const RunOptions& options, channel::Session& session, const Source& 
   draining.join();
   if (failure) std::rethrow_exception(failure);
   if (ending.user != getuid()) collector.add_note(changed_user(ending.user));
-  const Summary summary = collector.finish(ending.status).regrouped({});
+  Summary summary = collector.finish(ending.status).regrouped({});
+  analysis::conclude(summary);
   write_all(STDERR_FILENO, "\n" + text::render(summary, summary_rows));
   say_where(*file);
   for (const std::string& cause : collector.snapshots().late_failures()) {
@@ -127,6 +129,7 @@ Child::Ending run_to_end(const RunOptions& options) {
     session.emplace(channel::sessions_folder(), channel::Settings{channel::Clock::calibrate(),
                                                                   options.level, options.sampling});
     injection = plan_injection(library, session->folder());
+    add_python_hook(injection, library);
     if (const char* outer = std::getenv(channel::session_variable)) {
       channel::announce_nested_run(outer);
     }

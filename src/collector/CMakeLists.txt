@@ -1,6 +1,6 @@
 wattline_layer(collector
   SOURCES capped_file.cpp draft.cpp estate.cpp file_copy.cpp folded_totals.cpp
-          account_tracks.cpp collector.cpp device_feed.cpp injection.cpp lane.cpp
+          account_tracks.cpp collective_feed.cpp collector.cpp device_feed.cpp injection.cpp lane.cpp
           live_joules.cpp memory_ledger.cpp output_path.cpp process_feed.cpp process_tracks.cpp
           recording.cpp recording_file.cpp requests.cpp sampling_feed.cpp sensor_feed.cpp sensor_tracks.cpp
           serving_feed.cpp settings.cpp side_lanes.cpp tap.cpp thread_feed.cpp totals_feed.cpp

@@ -12,7 +12,7 @@
 #include "channel/system.h"
 #include "formats/input/input_file.h"
 #include "formats/perfetto/reader.h"
-#include "support/any_sink.h"
+#include "model/any_sink.h"
 #include "support/scene.h"
 
 namespace wattline::collector {

@@ -167,7 +167,8 @@ void Collector::close_ended_channels() {
       continue;
     }
     tap.drain();
-    if (const auto ending = ends_.take(path, tap.reader(), now())) tap.set_ending(*ending);
+    const std::optional<ProcessEnding> ending = ends_.take(path, tap.reader(), now());
+    ending ? tap.set_ending(*ending) : tap.set_finished();
     leave_recordings(tap, {"recorder_not_stopped",
                            "The process ended without stopping its Recorder: it was killed, "
                            "crashed, or called _exit or exec."});
@@ -231,7 +232,14 @@ void Collector::checkpoint() {
   ends_.poll(now());
   note_clock_step();
   next_checkpoint_ = now() + checkpoint_interval;
-  for (auto& [path, tap] : channels_) tap.drain_with_totals(now());
+  bool has_ranks = false;
+  for (auto& [path, tap] : channels_) {
+    tap.drain_with_totals(now());
+    tap.set_stopped(ends_.is_stopped(path), now());
+    has_ranks = has_ranks || tap.is_in_job();
+  }
+  // A rank that waits writes nothing, so only this tells a recovery for how long it did.
+  if (has_ranks) session_.set_alive_at(last_listing_);
   if (run_) run_->checkpoint(status());
   for (Asked& each : asked_) each.recording.checkpoint(status(each.cpu_before_ns));
   if (publisher_) publisher_->publish(*recordings().front(), status(), highest_level());

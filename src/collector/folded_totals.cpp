@@ -5,39 +5,14 @@
 
 #include "model/bill.h"
 #include "model/bounds.h"
+#include "model/folded_spans.h"
+#include "model/summary_tables.h"
 
 namespace wattline::collector {
 namespace {
 
-constexpr const char* folded_name = "(other)";
 // More than a machine has, so that only what came and went with processes is shortened.
 constexpr std::size_t least_listed = 32;
-
-template <typename AnySummary, typename Visit>
-void for_each_named_table(AnySummary& all, Visit visit) {
-  visit(all.kernels);
-  visit(all.recorded_kernels);
-  visit(all.metrics);
-  visit(all.spans);
-  visit(all.transfers);
-  visit(all.calls);
-  visit(all.failures);
-  visit(all.marks);
-}
-
-void fold_spans(std::map<SharedText, Tally>& by_span, std::size_t rows, Losses& losses) {
-  if (by_span.size() <= rows + 1) return;
-  Tally rest = std::exchange(by_span[folded_name], {});
-  by_span.erase(folded_name);
-  std::vector<std::pair<SharedText, Tally>> all(by_span.begin(), by_span.end());
-  std::ranges::stable_sort(all, std::greater{}, [](auto& each) { return each.second.total_ns; });
-  for (const auto& [span, tally] : std::span(all).subspan(rows)) {
-    rest.merge(tally);
-    by_span.erase(span);
-    losses.add(Loss::series_over_limit);
-  }
-  by_span[folded_name] = rest;
-}
 
 // A folded row keeps its group while there are few, so that sums by a dimension stay too.
 template <typename Totals>
@@ -114,7 +89,8 @@ void fold_engines(std::vector<EngineSummary>& engines, std::size_t rows, Losses&
 std::size_t most_rows(const Summary& summary) {
   std::size_t most = std::max({summary.bill.size(), summary.requests.size(), summary.engines.size(),
                                summary.devices.size()});
-  for_each_named_table(summary, [&](const auto& table) {
+  for_each_named_table([&](auto member) {
+    const auto& table = summary.*member;
     most = std::max(most, table.size());
     if constexpr (requires { table.begin()->second.by_span; }) {
       for (const auto& [key, totals] : table) most = std::max(most, totals.by_span.size());
@@ -124,7 +100,7 @@ std::size_t most_rows(const Summary& summary) {
 }
 
 void fold(Summary& summary, std::size_t rows) {
-  for_each_named_table(summary, [&](auto& table) { fold_table(table, rows, summary.losses); });
+  for_each_named_table([&](auto table) { fold_table(summary.*table, rows, summary.losses); });
   fold_bill(summary, rows);
   thin(summary.requests, rows);
   fold_engines(summary.engines, rows, summary.losses);

@@ -55,7 +55,12 @@ void ProcessEnds::watch(const std::string& path, const channel::Reader& reader, 
 
 void ProcessEnds::poll(Nanos now) {
   oom_.poll(now);
-  for (auto& [path, watch] : watches_) watch.read_memory();
+  for (auto& [path, watch] : watches_) watch.read_state();
+}
+
+bool ProcessEnds::is_stopped(const std::string& path) const {
+  const auto watch = watches_.find(path);
+  return watch != watches_.end() && watch->second.is_stopped();
 }
 
 std::optional<ProcessEnding> ProcessEnds::take(const std::string& path, channel::Reader& reader,

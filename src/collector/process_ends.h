@@ -24,6 +24,8 @@ class ProcessEnds {
   void forget(const std::string& path) { watches_.erase(path); }
   // About once a second.
   void poll(Nanos now);
+  // By a signal, at the last poll.
+  [[nodiscard]] bool is_stopped(const std::string& path) const;
   // For a process that has let go of its channel, after a drain. Empty if it ended well, or lives
   // on.
   std::optional<ProcessEnding> take(const std::string& path, channel::Reader& reader, Nanos now);

@@ -46,6 +46,26 @@ void ProcessFeed::read_totals() {
 void ProcessFeed::pass_on_totals(Nanos now) {
   totals_.pass_on(now);
   serving_.pass_on_totals();
+  threads_.collectives().release_overdue();
+}
+
+bool ProcessFeed::is_in_job() { return tracks_.has_groups() || threads_.collectives().has_any(); }
+
+void ProcessFeed::mark_state(std::string_view state, Nanos time) {
+  if (process() == no_track || !is_in_job()) return;
+  const NameId name = outputs_.catalog.names.intern(state, NamePool::host, outputs_.status.losses);
+  outputs_.add(Mark{process(), name, no_name, time});
+}
+
+void ProcessFeed::set_stopped(bool is_stopped, Nanos now) {
+  if (std::exchange(is_stopped_, is_stopped) == is_stopped) return;
+  mark_state(is_stopped ? process_stopped : process_continued, now);
+}
+
+// The level can be read before the records that show the process to be in a job.
+void ProcessFeed::mark_switch_off() {
+  if (unmarked_off_at_ == 0 || !is_in_job()) return;
+  mark_state(process_switched_off, std::exchange(unmarked_off_at_, 0));
 }
 
 Level ProcessFeed::follow_level() {
@@ -53,9 +73,11 @@ Level ProcessFeed::follow_level() {
   if (std::exchange(level_changed_at_, changed_at) != changed_at) {
     outputs_.status.add_note(level_changed());
     ledger_.forget(process(), changed_at);
+    if (level == Level::off) unmarked_off_at_ = changed_at;
     if (level == Level::off && outputs_.triggers)
       outputs_.triggers->lose_sight_of(process(), changed_at);
   }
+  mark_switch_off();
   outputs_.status.level = std::max(level, outputs_.status.level.value_or(level));
   return level;
 }
@@ -69,8 +91,11 @@ Losses ProcessFeed::losses() const {
 }
 
 void ProcessFeed::finish(Nanos now) {
+  threads_.collectives().release_all();
+  mark_switch_off();
   threads_.abandon_open(now);
   if (ending_) add_ending(outputs_, process(), now, *ending_);
+  if (has_finished_) mark_state(process_finished, now);
   if (devices_.latest_time() != 0) {
     ledger_.forget(process(), std::max(devices_.latest_time(), alive_at_));
   }

@@ -32,6 +32,11 @@ class ProcessFeed {
   Level follow_level();
   // `finish` marks it, after the spans that were left open.
   void set_ending(const ProcessEnding& ending) { ending_ = ending; }
+  // Once, when it has let go of its channel without such an ending.
+  void set_finished() { has_finished_ = true; }
+  void set_stopped(bool is_stopped, Nanos now);
+  // It has declared a group, or entered a collective.
+  bool is_in_job();
   // After the last drain. Adds the channel's losses to the recording's.
   void finish(Nanos now);
 
@@ -47,6 +52,9 @@ class ProcessFeed {
   [[nodiscard]] channel::ApiState state_of(channel::Api api) const { return reader_.state_of(api); }
 
  private:
+  void mark_state(std::string_view state, Nanos time);
+  void mark_switch_off();
+
   channel::Reader& reader_;
   Outputs& outputs_;
   MemoryLedger& ledger_;
@@ -60,7 +68,10 @@ class ProcessFeed {
   std::optional<ProcessEnding> ending_;
   Losses losses_before_;
   Nanos level_changed_at_ = 0;
+  Nanos unmarked_off_at_ = 0;
   Nanos alive_at_ = 0;
+  bool is_stopped_ = false;
+  bool has_finished_ = false;
 };
 
 }  // namespace wattline::collector

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "model/groups.h"
 #include "model/launcher.h"
 
 namespace wattline::collector {
@@ -40,7 +41,35 @@ ProcessTracks::ProcessTracks(Outputs& outputs, const channel::Identity& identity
       losses_(outputs.status.losses),
       pid_(identity.pid),
       estate_(process_track(identity, machine, chosen), tracks_, outputs.status,
-              outputs.spare_estates) {}
+              outputs.spare_estates) {
+  declare_job(identity);
+}
+
+// The launcher's count says nothing of ranks that the user numbered otherwise.
+void ProcessTracks::declare_job(const channel::Identity& identity) {
+  if (process_ == no_track) return;
+  const Dimension* shown = find_dimension(tracks_[process_].dimensions, "rank");
+  const auto* rank = shown ? std::get_if<std::int64_t>(&shown->value) : nullptr;
+  if (!rank || std::to_string(*rank) != load_text(identity.rank) || *rank < 0 ||
+      *rank >= identity.job_size || identity.job_size > most_job_ranks) {
+    return;
+  }
+  outputs_.add(CollectiveRecord{
+      GroupMembers{process_, no_name, identity.job_size, static_cast<std::uint32_t>(*rank)}});
+}
+
+bool ProcessTracks::declare_group(std::string_view bytes) {
+  auto declared = channel::decode<channel::GroupDeclaration>(bytes);
+  if (!declared || ++groups_ > channel::most_groups) return false;
+  GroupMembers group{process_, label(declared->label).name, declared->size, std::nullopt,
+                     std::move(declared->ranks)};
+  if (declared->own_rank_plus_one != 0) group.own_rank = declared->own_rank_plus_one - 1;
+  if (!is_plausible(group)) return false;
+  if (process_ != no_track && group.group != other_name) {
+    outputs_.add(CollectiveRecord{std::move(group)});
+  }
+  return true;
+}
 
 TrackId ProcessTracks::add(Track track) {
   return estate_.spare_or(track, [&] { return tracks_.add(track, losses_); });
@@ -58,6 +87,7 @@ void ProcessTracks::declare(Declared kind, std::uint8_t detail, std::string_view
     declare_device(bytes);
   } else if (kind == Declared::request || kind == Declared::engine || kind == Declared::account ||
              (kind == Declared::instrument && declare_instrument(bytes)) ||
+             (kind == Declared::group && declare_group(bytes)) ||
              (kind == Declared::track && declare_track(bytes))) {
     return;
   } else if (const std::size_t split = bytes.find('\n');

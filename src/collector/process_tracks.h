@@ -41,6 +41,7 @@ class ProcessTracks {
     misses_allocations_[static_cast<std::size_t>(api)] = true;
   }
   [[nodiscard]] bool has_kernels() const { return has_kernels_; }
+  [[nodiscard]] bool has_groups() const { return groups_ > 0; }
 
   void name_thread(std::uint32_t thread_id, NameId name);
   // A ring has gone from the one thread, which has ended, to the other. The first may be 0.
@@ -69,6 +70,8 @@ class ProcessTracks {
   void declare_device(std::string_view bytes);
   bool declare_instrument(std::string_view bytes);
   bool declare_track(std::string_view bytes);
+  void declare_job(const channel::Identity& identity);
+  bool declare_group(std::string_view bytes);
 
   Outputs& outputs_;
   Tracks& tracks_;
@@ -89,6 +92,7 @@ class ProcessTracks {
   std::array<std::vector<Instrument>, channel::instrument_kinds> declared_instruments_;
   FlatMap<TrackId> own_tracks_, own_streams_, instruments_;
   std::array<bool, channel::api_count> misses_allocations_{};
+  std::size_t groups_ = 0;
   bool has_kernels_ = false;
 };
 

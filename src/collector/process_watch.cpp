@@ -57,16 +57,18 @@ ProcessWatch::ProcessWatch(std::uint32_t pid, const std::string& channel, Nanos 
   }
   folder_ = folder;
   handle_ = handle;
-  read_memory();
+  read_state();
 }
 
 ProcessWatch::~ProcessWatch() {
   if (handle_ >= 0) close(handle_);
 }
 
-void ProcessWatch::read_memory() {
+void ProcessWatch::read_state() {
   const std::vector<std::string> fields = stat_fields(folder_);
-  if (fields.empty()) return;
+  // A dying process keeps the state that it had.
+  if (fields.empty() || (std::atol(fields[flags_field].c_str()) & is_exiting_flag) != 0) return;
+  is_stopped_ = fields[0] == "T";
   const std::int64_t pages = std::atoll(fields[resident_field].c_str());
   if (pages > 0) resident_bytes_ = pages * getpagesize();
 }

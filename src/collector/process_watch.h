@@ -18,7 +18,8 @@ class ProcessWatch {
   ProcessWatch& operator=(const ProcessWatch&) = delete;
   ~ProcessWatch();
 
-  void read_memory();
+  void read_state();
+  [[nodiscard]] bool is_stopped() const { return is_stopped_; }
   // For a process that has let go of its channel. Empty if it lives on as another program.
   [[nodiscard]] std::optional<ProcessEnding> ending() const;
 
@@ -29,6 +30,7 @@ class ProcessWatch {
   int handle_ = -1;
   Nanos began_after_;
   std::optional<std::int64_t> resident_bytes_;
+  bool is_stopped_ = false;
 };
 
 // Counts the kills of the kernel's OOM killer in our cgroup, which is the command's too.

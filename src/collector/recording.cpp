@@ -63,7 +63,7 @@ void Recording::remove(ProcessFeed& feed, Nanos now, bool was_flushed) {
          "A process did not hand over its last CUDA records (it was killed, crashed, called _exit "
          "or exec, or is still running), so its last kernels may be missing."});
   }
-  outputs_.writer.end_process(feed.process());
+  outputs_.writer.end_process(feed.process(), now);
   feeds_.remove_if([&](const ProcessFeed& each) { return &each == &feed; });
 }
 

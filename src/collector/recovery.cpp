@@ -28,7 +28,7 @@ Note recovered_note(const std::string& killed) {
           "metrics and requests are exact from each process's start, so they include those in " +
               (killed.empty() ? "the killed recording" : killed) +
               ": never add the two. Its kernels and timeline are only what the channels still "
-              "held, a process ends at its last record, and there are no sensor readings. "
+              "held, a process ends when it was last seen, and there are no sensor readings. "
               "Processes that had ended before are only in the killed recording."};
 }
 
@@ -40,6 +40,7 @@ Recovered recover(const channel::FoundSession& session, RecordingFile& file) {
   std::list<LeftChannel> channels;
   Recovered found;
   Nanos first_end = end_of_time;
+  const Nanos alive_at = channel::read_alive_at(session.folder);
   for (const std::string& path : channel::channels_in(session.folder)) {
     try {
       channels.emplace_back(path);
@@ -55,7 +56,8 @@ Recovered recover(const channel::FoundSession& session, RecordingFile& file) {
       continue;
     }
     LeftChannel& left = channels.back();
-    left.end = left.is_alive ? 0 : channel::rewind_rings(left.tap.reader().view());
+    left.end =
+        left.is_alive ? 0 : std::max(channel::rewind_rings(left.tap.reader().view()), alive_at);
     ++found.processes;
     found.still_running += left.is_alive ? 1 : 0;
     if (left.end != 0) first_end = std::min(first_end, left.end);
@@ -85,6 +87,8 @@ Recovered recover(const channel::FoundSession& session, RecordingFile& file) {
       left.end = status.end = clock.now();
     } else if (const auto ending = with_last_words({.is_undated = true}, left.tap.reader())) {
       left.tap.set_ending(*ending);
+    } else {
+      left.tap.set_finished();
     }
     left.tap.leave(recording, left.end == 0 ? status.end : left.end);
   }

@@ -31,6 +31,7 @@ class SensorLog : public RecordSink {
   }
   void add(const ServingRecord&) override {}
   void add(const Coverage& /*record*/) override {}
+  void add(const CollectiveRecord& /*record*/) override {}
   void add(const CarriedTotals& /*record*/) override {}
   void end_source(const SourceStatus& status) override { losses = status.losses; }
 

@@ -29,6 +29,15 @@ class Tap {
   void set_ending(const ProcessEnding& ending) {
     for (const Member& each : members_) each.feed->set_ending(ending);
   }
+  void set_finished() {
+    for (const Member& each : members_) each.feed->set_finished();
+  }
+  void set_stopped(bool is_stopped, Nanos now) {
+    for (const Member& each : members_) each.feed->set_stopped(is_stopped, now);
+  }
+  [[nodiscard]] bool is_in_job() const {
+    return !members_.empty() && members_[0].feed->is_in_job();
+  }
   // Does nothing unless it has joined that one, and then returns true.
   bool leave(Recording& recording, Nanos now, bool was_flushed = false);
 

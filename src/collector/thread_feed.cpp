@@ -50,6 +50,11 @@ void ThreadFeed::add(Ring& ring, const ThreadRecord& record) {
     case ThreadEvent::resume:
       return side_lanes_.resume(ring.thread_so_far(), record.id, record.time);
     case ThreadEvent::event: return add_event(ring, record);
+    case ThreadEvent::in_group: ring.in_group = record; return;
+    case ThreadEvent::collective:
+      // A recording that begins midway may have only the second of the two.
+      if (since_ != 0 && ring.in_group.event != ThreadEvent::in_group) return;
+      return collectives_.add(thread_of(ring), std::exchange(ring.in_group, {}), record);
     case ThreadEvent::new_thread:
       ring.owner = record;
       return tracks_.replace_thread(std::exchange(ring.owner_id, record.id), record.id);

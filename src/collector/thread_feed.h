@@ -4,11 +4,12 @@
 #include <span>
 #include <vector>
 
+#include "collector/collective_feed.h"
 #include "collector/side_lanes.h"
 
 namespace wattline::collector {
 
-// Turns the records of one process's thread rings into spans, marks and events.
+// Turns the records of one process's thread rings into spans, marks, events and collectives.
 class ThreadFeed {
  public:
   // It passes over what happened before `since`, and the ends of ranges that began then.
@@ -20,6 +21,7 @@ class ThreadFeed {
   void start_midway() { since_ = std::max<Nanos>(since_, 1); }
   // Ends whatever is still open, as unfinished.
   void abandon_open(Nanos time);
+  CollectiveFeed& collectives() { return collectives_; }
 
  private:
   struct Ring {
@@ -27,6 +29,7 @@ class ThreadFeed {
     std::uint32_t owner_id = 0;
     TrackId thread = no_track;
     SideLanes::Place next_place;
+    channel::ThreadRecord in_group{};
     std::string payload;
 
     // None for a thread that has begun nothing.
@@ -47,6 +50,7 @@ class ThreadFeed {
   FlatMap<std::size_t> stack_indexes_;
   std::vector<Lane> stacks_;  // A thread's ranges in one domain.
   SideLanes side_lanes_{outputs_, tracks_};
+  CollectiveFeed collectives_{outputs_, tracks_};
 };
 
 }  // namespace wattline::collector

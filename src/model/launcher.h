@@ -7,10 +7,11 @@
 
 namespace wattline {
 
-// What torchrun, Slurm or MPI says about a process. Either part is empty when unknown.
+// What torchrun, Slurm or MPI says about a process. A part is empty or 0 when unknown.
 struct JobIdentity {
   std::string rank;
   std::string job;
+  std::uint32_t size = 0;  // How many ranks there are.
 };
 
 JobIdentity job_identity(const std::function<const char*(const char*)>& get_variable);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstring>
 
 namespace wattline {
 namespace {
@@ -34,6 +35,16 @@ constexpr std::array<std::pair<std::string_view, bool ProcessEnding::*>, 4> endi
 bool ProcessEnding::is_violent() const {
   return oom_killer_ran ||
          (signal && signal != SIGTERM && signal != SIGINT && signal != SIGHUP && signal != SIGPIPE);
+}
+
+std::string ProcessEnding::in_words() const {
+  if (exit_status) return "exited with status " + std::to_string(*exit_status);
+  if (!signal) return "ended abruptly: it was killed, crashed or called _exit";
+  const bool is_crash = signal == SIGSEGV || signal == SIGBUS || signal == SIGILL ||
+                        signal == SIGFPE || signal == SIGABRT;
+  const char* name = sigabbrev_np(static_cast<int>(*signal));
+  return (is_crash ? "crashed with " : "was killed by ") +
+         (name ? std::string("SIG") + name : "signal " + std::to_string(*signal));
 }
 
 void ProcessEnding::take_shell_status(int status) {

@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/collectives.h"
 #include "model/health.h"
 #include "model/level.h"
 #include "model/losses.h"
@@ -151,6 +152,9 @@ struct Work {
   NameId error = no_name;  // Work that failed has no duration, and `start` is its launch.
   std::int64_t bytes = unknown_bytes;
   LaunchShape shape{};
+  // Of a collective's kernel, where the input says so. They are as in `CollectiveEvent`.
+  NameId group = no_name;
+  std::uint32_t sequence = 0;
 };
 
 // Within 64 TiB of zero, so that sums over all tracks cannot overflow.
@@ -257,6 +261,7 @@ class RecordSink {
   virtual void add(const HealthChange& record) = 0;
   virtual void add(const ServingRecord& record) = 0;
   virtual void add(const Coverage& record) = 0;
+  virtual void add(const CollectiveRecord& record) = 0;
   virtual void add(const CarriedTotals& record) = 0;
   virtual void end_source(const SourceStatus& status) = 0;
 };

@@ -1,7 +1,10 @@
 #include "model/report_notes.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
+
+#include "model/job.h"
 
 namespace wattline {
 namespace {
@@ -94,7 +97,8 @@ const Note* note_of_shared_meter(const Summary& summary) {
 }
 
 std::vector<Note> input_notes(const Summary& summary) {
-  std::vector<Note> notes;
+  std::vector<Note> notes = summary.notes;
+  if (summary.job) std::ranges::copy(summary.job->notes, std::back_inserter(notes));
   add_shared_devices(summary, notes);
   add_shared_requests(summary, notes);
   add_missed_sources(summary, notes);

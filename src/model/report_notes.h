@@ -28,7 +28,7 @@ std::vector<Note> dimension_notes(const Summary& summary, std::string_view table
 // The first note of a source by which the bill's joules hold the work of others. Null if none does.
 const Note* note_of_shared_meter(const Summary& summary);
 
-// On devices and requests that several sources share, and on a window that misses a source.
+// On a job's ranks, on what several sources share, and on a window that misses a source.
 std::vector<Note> input_notes(const Summary& summary);
 
 }  // namespace wattline

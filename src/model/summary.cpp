@@ -7,6 +7,7 @@
 #include "model/bounds.h"
 #include "model/estimates.h"
 #include "model/kept_requests.h"
+#include "model/summary_tables.h"
 
 namespace wattline {
 namespace {
@@ -100,6 +101,8 @@ bool SourceSummary::is_outside_window() const {
 
 void Summary::merge(Summary other) {
   grouped_by = std::move(other.grouped_by);
+  job.reset();
+  hangs.reset();
   for (DeviceSummary& device : other.devices) {
     device.source += sources.size();
     devices.push_back(std::move(device));
@@ -121,17 +124,12 @@ void Summary::merge(Summary other) {
   }
   tariff = other.tariff;
   std::ranges::move(other.sources, std::back_inserter(sources));
-  merge_table(kernels, std::move(other.kernels), losses);
-  merge_table(recorded_kernels, std::move(other.recorded_kernels), losses);
-  merge_table(metrics, std::move(other.metrics), losses);
-  merge_table(spans, std::move(other.spans), losses);
-  merge_table(transfers, std::move(other.transfers), losses);
-  merge_table(calls, std::move(other.calls), losses);
-  merge_table(failures, std::move(other.failures), losses);
-  merge_table(marks, std::move(other.marks), losses);
+  for_each_named_table(
+      [&](auto table) { merge_table(this->*table, std::move(other.*table), losses); });
   for (const auto& [key, totals] : other.bill) {
     row_for(bill, key.group, grouped_by, limits::series_per_summary, losses).merge(totals);
   }
+  std::ranges::move(other.notes, std::back_inserter(notes));
   kernels_without_launch += other.kernels_without_launch;
   losses.add(other.losses);
 }
@@ -146,13 +144,16 @@ Summary Summary::regrouped(const std::vector<std::string>& names) const {
                  .requests = requests,
                  .serving_energy = serving_energy,
                  .kernels_without_launch = kernels_without_launch,
-                 .losses = losses};
+                 .losses = losses,
+                 .job = job,
+                 .hangs = hangs,
+                 .notes = notes};
   std::vector<std::size_t> places;
   places.reserve(names.size());
   for (const std::string& name : names) {
     places.push_back(std::ranges::find(grouped_by, name) - grouped_by.begin());
   }
-  const auto regroup = [&](auto table) {
+  for_each_table([&](auto table) {
     for (const auto& [key, totals] : this->*table) {
       RowKey wider{key.name, key.detail, {}, key.own, key.kind};
       for (const std::size_t at : places) {
@@ -161,16 +162,7 @@ Summary Summary::regrouped(const std::vector<std::string>& names) const {
       const auto [row, is_new] = (result.*table).try_emplace(std::move(wider), totals);
       if (!is_new) row->second.merge(totals);
     }
-  };
-  regroup(&Summary::kernels);
-  regroup(&Summary::recorded_kernels);
-  regroup(&Summary::metrics);
-  regroup(&Summary::spans);
-  regroup(&Summary::transfers);
-  regroup(&Summary::calls);
-  regroup(&Summary::failures);
-  regroup(&Summary::marks);
-  regroup(&Summary::bill);
+  });
   return result;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -176,7 +177,15 @@ struct Window {
 
   [[nodiscard]] bool contains(Nanos time) const { return time >= from && time < to; }
   [[nodiscard]] bool is_everything() const { return from == 0 && to == end_of_time; }
+  bool operator==(const Window&) const = default;
 };
+
+struct Hangs;
+struct JobSummary;
+struct RankLogs;
+struct RankProgresses;
+struct RunProfile;
+struct Trends;
 
 struct SourceSummary {
   std::string path;
@@ -186,6 +195,11 @@ struct SourceSummary {
   std::optional<SampledShare> sampled;    // Empty if all was traced.
   std::optional<Nanos> timeline_start;    // Where the size cap has removed what came before.
   std::vector<LastMoments> last_moments;  // Of the processes that did not end by themselves.
+  // Only a final summary has these, and only if they were asked for and there is any.
+  std::shared_ptr<const RankLogs> rank_logs{};
+  std::shared_ptr<const RankProgresses> rank_progress{};
+  std::shared_ptr<const Trends> trends{};
+  std::shared_ptr<const RunProfile> profile{};
 
   [[nodiscard]] bool was_read() const { return source.origin != unreadable_origin; }
   [[nodiscard]] bool is_outside_window() const;
@@ -212,6 +226,10 @@ struct Summary {
   std::optional<ServingEnergy> serving_energy;
   std::uint64_t kernels_without_launch = 0;
   Losses losses;  // Of the sources and of the analysis.
+  // These follow from the sources, once all are in. A merge drops them.
+  std::shared_ptr<const JobSummary> job{};
+  std::shared_ptr<const Hangs> hangs{};
+  std::vector<Note> notes{};  // On the inputs as a whole.
 
   // Associative, apart from which rows join "(other)" past the limit. Both sides must be grouped
   // by the same dimensions.

@@ -1,11 +1,11 @@
 wattline_layer(probe
-  SOURCES device_queue.cpp first_copy.cpp free_ranges.cpp instruments.cpp levels.cpp
+  SOURCES collectives.cpp device_queue.cpp first_copy.cpp free_ranges.cpp instruments.cpp levels.cpp
           names.cpp process.cpp registry.cpp service.cpp setup_lock.cpp thread_cells.cpp
           thread_pool.cpp thread_state.cpp
           cuda/calls.cpp cuda/converter.cpp cuda/cupti.cpp cuda/driver.cpp cuda/events.cpp
           cuda/handover.cpp cuda/imports.cpp cuda/lanes.cpp cuda/loaded_objects.cpp
           cuda/sieve.cpp cuda/tracer.cpp cuda/wall_clock.cpp
-          nvtx/injection.cpp nvtx/messages.cpp
+          nvtx/injection.cpp nvtx/messages.cpp nvtx/nccl.cpp
           opencl/errors.cpp opencl/harvester.cpp opencl/hook_calls.cpp opencl/hook_commands.cpp
           opencl/hook_extensions.cpp opencl/hook_memory.cpp opencl/hook_queues.cpp
           opencl/layer.cpp opencl/queues.cpp opencl/tracer.cpp

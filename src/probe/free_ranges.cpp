@@ -154,8 +154,9 @@ void end_range(ThreadState& thread, std::uint64_t range) noexcept {
     return thread.count(Loss::unbalanced_spans);
   }
   if (slot.recorded) {
-    thread.write(channel::ThreadRecord{end, static_cast<std::uint32_t>(range), slot.label,
-                                       slot.domain, channel::ThreadEvent::end});
+    const channel::ThreadRecord record{end, static_cast<std::uint32_t>(range), slot.label,
+                                       slot.domain, channel::ThreadEvent::end};
+    thread.write_end({&record, 1});
   }
   // Totals under another name than the timeline's would count the range twice.
   Label label = slot.label;

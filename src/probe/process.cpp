@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "channel/reader.h"
+#include "probe/collectives.h"
 #include "probe/gate.h"
 #include "probe/guard.h"
 #include "probe/names.h"
@@ -145,7 +146,8 @@ void Process::attach() {
 
 void Process::attach_to(const std::string& folder) {
   std::unique_ptr<Process> process(new Process(folder));
-  if (!declare_known_names(process->writer_) || !declare_registered(process->writer_)) {
+  if (!declare_known_names(process->writer_) || !declare_registered(process->writer_) ||
+      !declare_known_groups(process->writer_)) {
     throw std::system_error(ENOSPC, std::generic_category());
   }
   for (std::size_t kind = 0; kind < loss_kinds.size(); ++kind) {

@@ -62,6 +62,18 @@ ThreadState* ThreadState::prepare(std::uint32_t epoch) noexcept {
   return state;
 }
 
+ThreadState* ThreadState::get_even_if_off() noexcept {
+  if (const std::uint32_t epoch = current_epoch()) return get(epoch);
+  Process* process = Process::current();
+  if (!process) return nullptr;
+  if (own_state() && own_state()->process_ == process) return own_state();
+  wattline_this_thread = nullptr;
+  guarded([&] { wattline_this_thread = acquire(*process); });
+  if (!own_state()) process->count(Loss::dropped_records);
+  look_again();  // A new state's epoch is 0, as is that of level off.
+  return own_state();
+}
+
 ThreadState* ThreadState::make(Process& process) {
   auto made = std::make_unique<ThreadState>(process);
   made->block_ = process.writer().add_thread();

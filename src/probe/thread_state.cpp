@@ -104,8 +104,13 @@ void ThreadState::end_at(Token token, Nanos end) noexcept {
 }
 
 bool ThreadState::write(std::span<const channel::ThreadRecord> records) noexcept {
-  const bool is_end = records.front().event == ThreadEvent::end;
-  if (!(is_end && ring_.has_room(depth_ + 1)) && !has_room(records.size())) return false;
+  if (!has_room(records.size())) return false;
+  for (const channel::ThreadRecord& record : records) ring_.push(record);
+  return true;
+}
+
+bool ThreadState::write_end(std::span<const channel::ThreadRecord> records) noexcept {
+  if (!ring_.has_room(depth_ + records.size())) return write(records);
   for (const channel::ThreadRecord& record : records) ring_.push(record);
   return true;
 }

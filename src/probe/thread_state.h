@@ -42,6 +42,9 @@ class ThreadState : public wattline_thread {
     return prepare(epoch);
   }
 
+  // For the end of something that began before the level went off.
+  static ThreadState* get_even_if_off() noexcept;
+
   // Closes those of this thread's spans that others have ended. Every hot call does so too.
   static void catch_up() noexcept;
   // Sends this thread's next hot call the long way.
@@ -80,6 +83,8 @@ class ThreadState : public wattline_thread {
   // Writes records that need no later one, all or none. False, and counted, if the ring is full.
   bool write(std::span<const channel::ThreadRecord> records) noexcept;
   bool write(const channel::ThreadRecord& record) noexcept { return write(std::span(&record, 1)); }
+  // The same for an end, which may use the spare room.
+  bool write_end(std::span<const channel::ThreadRecord> records) noexcept;
 
   // Changes `label` to "(other)" if there is no room for its totals.
   channel::RangeTotal* total_of(Label& label) noexcept {
@@ -145,7 +150,7 @@ class ThreadState : public wattline_thread {
     std::uint32_t skipped;  // The innermost of them, which are past the limit.
   };
 
-  // Room that only the ends of start/end ranges may use.
+  // Room that only the ends of start/end ranges and of collectives may use.
   static constexpr std::uint32_t spare_records = 128;
   static constexpr int serial_bits = 44;
 

@@ -33,6 +33,10 @@ void instrumented(int amount, const std::string& text, std::string_view view) {
     work(amount);
     execution.fail();
   }
+  wattline::declare_job(8, amount);
+  wattline::group(text, 4, amount).enter(name, 1).enqueued();
+  wattline::group(view, 2).enter("barrier", 2).completed();
+  wattline::Group().enter(view, 0).failed();
   wattline::mark(text);
   wattline::event("cache", view, {{"bytes", amount}, {"hit", true}, {"key", text}, {"age", 0.5}});
   wattline::event("cache", "flush", {});

@@ -26,6 +26,7 @@ template <typename Record>
 void schedule(Record& record, CUstream_st& stream, std::uint64_t duration, bool overlaps = false) {
   record.start = overlaps ? (stream.last_start + stream.last_end) / 2
                           : std::max(now() + 2'000, stream.last_end + 100);
+  if (stream.is_planned) record.start = stream.last_end;
   record.end = record.start + duration;
   stream.busy_ns += duration;
   stream.last_start = record.start;
@@ -90,6 +91,12 @@ void fake_driver_attach(FakeTool tool) { driver.tool = tool; }
 void fake_driver_set_correlation(std::uint32_t last) {
   const std::lock_guard lock(driver.mutex);
   driver.last_correlation = last;
+}
+
+// For tests: the stream's work runs back to back from `start`, however the host is scheduled.
+void fake_driver_plan(CUstream stream, std::uint64_t start) {
+  stream->is_planned = true;
+  stream->last_end = start;
 }
 
 CUresult cuInit(unsigned) {

@@ -33,6 +33,7 @@ struct CUstream_st {
   std::uint64_t busy_ns = 0;  // The clock of its events, which stands still while it is idle.
   bool is_blocking = true;
   bool is_stalled = false;  // An event that is recorded meanwhile does not complete.
+  bool is_planned = false;  // Its work follows on without a gap, whenever it was launched.
   CUgraph capture = nullptr;
   CUstreamCaptureMode capture_mode{};
   pthread_t captured_by{};

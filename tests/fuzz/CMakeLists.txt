@@ -1,14 +1,19 @@
 # The fuzzers share the AddressSanitizer build with the tests. Only the layers that they reach are
 # optimised and report their coverage. No fuzzer reads a sensor, and they spend too little of their
-# time in the collector and the text to repay optimising those.
+# time in the collector, the text and the steps after the last source to repay optimising those.
 function(wattline_instrument target)
   get_target_property(type ${target} TYPE)
   if(NOT type MATCHES "STATIC_LIBRARY|EXECUTABLE" OR target STREQUAL sensors)
     return()
   endif()
   target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
-  if(NOT target MATCHES "^(collector|format_text|format_state)$")
+  if(NOT target MATCHES "^(collector|fmt_once|format_text|format_state|hangs|ranks|trends)$")
     target_compile_options(${target} PRIVATE -O1)
+    # Checks on each pointer take a quarter of the time to optimise. They add little to
+    # AddressSanitizer's, except in the layer that casts raw memory.
+    if(NOT target STREQUAL channel)
+      target_compile_options(${target} PRIVATE -fno-sanitize=alignment,null,object-size,vptr)
+    endif()
   endif()
   get_target_property(libraries ${target} LINK_LIBRARIES)
   foreach(library IN LISTS libraries)

@@ -85,9 +85,10 @@ void build(SmallChannel& channel, Bytes& input) {
   declare(Declared::engine, encode(EngineDeclaration{"m", {{"stage", 1}}, {"GPU-a"}}));
   declare(Declared::account, encode(AccountDeclaration{1, true}));
   declare(Declared::account, encode(AccountDeclaration{1, false, {{"tenant", "a"}}}));
+  declare(Declared::group, encode(GroupDeclaration{0, 4, 2}));
   for (std::size_t count = input.number(8); count > 0; --count) {
     const Declaration entry{static_cast<std::uint32_t>(input.number(100)),
-                            static_cast<Declared>(input.number(11)),
+                            static_cast<Declared>(input.number(12)),
                             static_cast<std::uint8_t>(input.number(4))};
     std::memcpy(&channel.log[used], &entry, sizeof entry);
     input.fill(&channel.log[used + sizeof entry], entry.size);

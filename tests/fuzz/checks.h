@@ -5,6 +5,7 @@
 #include <string>
 
 #include "analysis/analysis.h"
+#include "analysis/conclude.h"
 #include "bill_checks.h"
 #include "formats/encoding/encoding.h"
 #include "formats/perfetto/reader.h"
@@ -86,7 +87,8 @@ inline void check_windows(const std::string& recording, const Summary& whole) {
 // `read` takes an Input and a RecordSink.
 template <typename Read>
 void check_reader(std::string_view bytes, Read read) {
-  analysis::Analysis analysis({.group_by = {"rank", "gpu"}});
+  analysis::Analysis analysis(
+      {.group_by = {"rank", "gpu"}, .keeps_ranks = true, .keeps_trends = true});
   ServingGuarantees serving;
   std::string recording;
   perfetto::Writer writer([&](std::string_view packets) { recording += packets; });
@@ -99,12 +101,14 @@ void check_reader(std::string_view bytes, Read read) {
     return;  // A refusal is a right answer.
   }
   check_recording(recording, analysis.summary());
+  Summary concluded = analysis.summary();
+  analysis::conclude(concluded);
   // No analysis made these, so they need not add up, or fit a column.
   if (serving.carries_totals()) {
-    printable_report(analysis.summary());
+    printable_report(concluded);
     return;
   }
-  check_summary(analysis.summary());
+  check_summary(concluded);
   if (serving.digest() == 0) return;
   check_serving(recording, serving);
   check_windows(recording, analysis.summary());

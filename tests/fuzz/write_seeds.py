@@ -20,6 +20,7 @@ def channel_seed():
         seed += struct.pack("<HHH", len(text), kind, 0) + text
     thread = [(1, 7, 2, 0, 6), (10, 0, 2, 0, 0), (20, 5, 2, 0, 4), (30, 5, 2, 0, 5)]
     thread += [(40, 0, 2, 0, 3), (90, 0, 2, 0, 1)]
+    thread += [(91, 0, 2, 0, 12), (91, 1, 2, 0, 13), (95, 2, 2, 0, 12), (95, 1, 2, 0, 13)]
     seed += struct.pack("<HH", len(thread), 4)
     seed += b"".join(struct.pack("<qIHBB", *record) for record in thread)
     for event in range(4):
@@ -68,6 +69,13 @@ def carried_totals():
     return Trace(packet=[*ours[:3], max(ours, key=lambda it: it.ByteSize())]).SerializeToString()
 
 
+COLLECTIVES_SEED = """{"distributedInfo": {"rank": 3, "world_size": 4, "pg_count": 1,
+"pg_config": [{"pg_name": "0", "pg_size": 2, "ranks": [2, 3]}]}, "traceEvents": [
+{"ph": "X", "cat": "user_annotation", "name": "gloo:barrier", "pid": 1, "ts": 5, "dur": 9},
+{"ph": "X", "cat": "kernel", "name": "ncclDevKernel_AllReduce", "ts": 7, "dur": 9, "args": {
+"Collective name": "allreduce", "Group size": 40, "Process Group Name": "1",
+"Process Group Ranks": "[1, 3, ...]", "Seq": 8}}]}"""
+
 METER_SEEDS = {
     "nvidia-smi": """timestamp, index, uuid, power.draw [W], clocks_event_reasons.active
 2023/10/29 02:59:59.900, 0, GPU-a, 56.12 W, 0x0000000000000004
@@ -98,6 +106,7 @@ write_metered_server(corpus / "perfetto/metered-server")
 for name, text in METER_SEEDS.items():
     (corpus / "meter" / name).write_text(text)
 (corpus / "pytorch/seed").write_bytes((TESTS / "recordings/small-trace.json").read_bytes())
+(corpus / "pytorch/collectives").write_text(COLLECTIVES_SEED)
 for recording in (TESTS / "recordings").glob("*.pftrace"):
     (corpus / "perfetto" / recording.name).write_bytes(recording.read_bytes())
     (corpus / "perfetto" / recording.stem).write_bytes(inflated(recording.read_bytes()))

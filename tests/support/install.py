@@ -4,10 +4,18 @@ import json
 import os
 import re
 import subprocess
+import sys
 
 from support.wattline import ROOT, by_name
 
 VERSION = re.search(r"wattline VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
+# A job on the fake torch, which does not import wattline.
+RANK = [
+    sys.executable,
+    "-c",
+    f"import sys; sys.path.append('{ROOT}/tests/fake_torch'); import torch;"
+    "torch.distributed.init_process_group(); next(torch._BaseDataLoaderIter(list))",
+]
 
 
 def attempt(*command, env=None, **options):

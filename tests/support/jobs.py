@@ -106,6 +106,9 @@ class Job:
             lambda: all(not os.path.exists(f"/proc/{it}") or state_of(it) == "T" for it in threads)
         )
 
+    def continue_collector(self):
+        self.process.send_signal(signal.SIGCONT)
+
     def kill_collector(self):
         self.process.kill()
         self.process.wait()

@@ -26,6 +26,7 @@ class ServingTranscript : public RecordSink {
     std::visit([this](const auto& each) { spell(each); }, record);
   }
   void add(const Coverage& /*record*/) override {}
+  void add(const CollectiveRecord& /*record*/) override {}
   void add(const CarriedTotals& /*record*/) override {}
   void end_source(const SourceStatus& last) override {
     status = last;

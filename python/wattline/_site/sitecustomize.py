@@ -1,63 +1,34 @@
-"""`python -m wattline.transformers` puts this folder on PYTHONPATH, so each Python of its command
-runs this file first. That includes those that a server spawns, and those that have no wattline. So
-it imports nothing of ours until the program imports transformers' `generate`.
+"""`wattline run` and `python -m wattline.transformers` put this folder on PYTHONPATH, so each
+Python of their command runs this file first. That includes those that have no wattline, and those
+too old for it: this file must stay valid in Python 2.
 """
 
 import os
+import site
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec, module_from_spec
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+if sys.version_info >= (3, 10):  # noqa: UP036
+    _before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        import _wattline_start  # noqa: F401
+    finally:
+        sys.dont_write_bytecode = _before
 
+# The program finds its path as it would be without us, and the sitecustomize that this one hides.
+_folder = os.path.dirname(os.path.abspath(__file__))
+sys.path[:] = [_entry for _entry in sys.path if os.path.abspath(_entry) != _folder]
 
-class _GenerateFinder:
-    """Finds nothing itself. It adds a last step to the loading of one module."""
+# If the variable was empty, `$PYTHONPATH:more` would have had an empty entry: the current folder.
+# It may have been extended with more care than that, so the folder goes last, to hide nothing.
+_entries = os.environ.get("PYTHONPATH", "").split(":")
+if _folder + "/." in _entries and not all(_it.endswith(("/_site", "/_site/.")) for _it in _entries):
+    sys.path.append(site.makepath("")[0])
 
-    _is_finding = False
-
-    def find_spec(self, name: str, path: object, target: object = None) -> "ModuleSpec | None":
-        if name != "transformers.generation.utils" or self._is_finding:
-            return None
-        self._is_finding = True
-        try:
-            spec = find_spec(name)
-        finally:
-            self._is_finding = False
-        if spec is not None and spec.loader is not None:
-            spec.loader = _ThenInstrument(spec.loader)  # type: ignore[assignment]
-        return spec
-
-
-class _ThenInstrument:
-    def __init__(self, loader: "Any") -> None:
-        self._loader = loader
-
-    def __getattr__(self, name: str) -> object:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: "Any") -> None:
-        module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        try:
-            from wattline._generate_hooks import instrument_all
-
-            instrument_all()
-        except Exception as error:
-            import logging
-
-            logging.getLogger("wattline").warning("wattline: generate is not recorded: %r", error)
-
-
-def _run_the_one_that_this_hides() -> None:
-    after_this = sys.path[sys.path.index(os.path.dirname(__file__)) + 1 :]
-    spec = PathFinder.find_spec("sitecustomize", after_this)
-    if spec is not None and spec.loader is not None:
-        sys.modules["sitecustomize"] = module = module_from_spec(spec)
-        spec.loader.exec_module(module)
-
-
-sys.meta_path.insert(0, _GenerateFinder())
-_run_the_one_that_this_hides()
+_this = sys.modules.pop("sitecustomize")
+try:
+    import sitecustomize  # noqa: F401
+except ImportError as error:
+    if getattr(error, "name", "sitecustomize") != "sitecustomize":
+        raise
+finally:
+    sys.modules.setdefault("sitecustomize", _this)

@@ -35,4 +35,27 @@ bool is_hole_after(const Poll& before, std::span<const Poll> polls, MeterKind ki
          (kind == MeterKind::gauge || lost_count(polls, at));
 }
 
+std::vector<Sample> samples_of(const LoggedDevice& logged, SensorUse use) {
+  const std::vector<Poll>& changes = logged[use];
+  if (changes.empty()) return {};
+  const std::vector<Poll>& rows =
+      logged[logged[SensorUse::power].size() < 2 ? SensorUse::energy : SensorUse::power];
+  const Nanos usual = spacing(rows);
+  const auto unknown_after = [&](Nanos time) {
+    return Sample{no_track, time + usual, 0, Unavailable::no_answer};
+  };
+  std::vector<Sample> samples;
+  for (std::size_t at = 1; at < rows.size() && rows[at].time <= changes.back().time; ++at) {
+    if (!is_hole_after(rows[at - 1], rows, MeterKind::gauge, usual)) continue;
+    const auto next = std::ranges::upper_bound(changes, rows[at].time, {}, &Poll::time);
+    if (next == changes.begin()) continue;
+    samples.push_back(unknown_after(rows[at - 1].time));
+    samples.push_back({no_track, rows[at].time, std::prev(next)->value});
+  }
+  for (const Poll& change : changes) samples.push_back({no_track, change.time, change.value});
+  samples.push_back(unknown_after(changes.back().time));
+  std::ranges::stable_sort(samples, {}, &Sample::time);
+  return samples;
+}
+
 }  // namespace wattline::energy

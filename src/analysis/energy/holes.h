@@ -12,4 +12,7 @@ namespace wattline::energy {
 // rose by so little that it must have stood still or been reset.
 bool is_hole_after(const Poll& before, std::span<const Poll> polls, MeterKind kind, Nanos spacing);
 
+// A log keeps only the changes of a slow sensor. It is unknown where the log pauses or has ended.
+std::vector<Sample> samples_of(const LoggedDevice& logged, SensorUse use);
+
 }  // namespace wattline::energy

@@ -20,6 +20,7 @@ using Actions = std::map<const CLI::App*, std::function<int()>>;
 // `end` is the end of argv, and `separator` is its first "--" or that end.
 void add_run(CLI::App& app, Actions& actions, char** separator, char** end);
 void add_file_commands(CLI::App& app, Actions& actions);
+void add_diff(CLI::App& app, Actions& actions);
 void add_machine_commands(CLI::App& app, Actions& actions);
 void add_job_commands(CLI::App& app, Actions& actions);
 
@@ -57,6 +58,56 @@ struct Setting {
   [[nodiscard]] auto parsed_by(Parse parse) const {
     return parsed([&] { return collector::parse_setting(name, parse, text); });
   }
+};
+
+class WindowOptions {
+ public:
+  void add_to(CLI::App& app) {
+    app_ = &app;
+    app.add_option("--from", from_, "From this time after the start, such as 1.5s")
+        ->type_name("TIME");
+    app.add_option("--to", to_, "Up to this time")->type_name("TIME");
+  }
+
+  void apply_to(std::optional<analysis::Moment>& from, std::optional<analysis::Moment>& to) const {
+    if (app_->count("--from") > 0) from = parsed(analysis::parse_moment, from_);
+    if (app_->count("--to") > 0) to = parsed(analysis::parse_moment, to_);
+    if (from && to && from->absolute == to->absolute && from->value >= to->value) {
+      throw UsageError("--from must be earlier than --to");
+    }
+  }
+
+ private:
+  const CLI::App* app_ = nullptr;
+  std::string from_;
+  std::string to_;
+};
+
+// What splits a summary's rows, and the part of each input that they cover.
+class RowOptions {
+ public:
+  void add_to(CLI::App& app) {
+    app.add_option("--by", group_by_,
+                   "Split rows by a dimension, such as rank, gpu or\nstream; may be repeated")
+        ->type_name("DIMENSION")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    window_.add_to(app);
+  }
+
+  void apply_to(analysis::Options& options) const {
+    window_.apply_to(options.from, options.to);
+    for (const std::string& name : group_by_) {
+      if (name.empty() || std::ranges::count(group_by_, name) > 1) {
+        throw UsageError("--by needs the names of dimensions, each once");
+      }
+    }
+    options.group_by = group_by_;
+  }
+
+ private:
+  std::vector<std::string> group_by_;
+  WindowOptions window_;
 };
 
 class TariffOptions {

@@ -69,7 +69,11 @@ class RunCommand {
     options_.triggers = parsed(collector::parse_triggers, triggers_);
     options_.sysfs_root = sensors_.root();
     options_.sensor_interval = sensors_.interval();
-    options_.analysis = {.tariff = tariff_.tariff(), .groups_by_all = true};
+    options_.analysis = {.tariff = tariff_.tariff(),
+                         .groups_by_all = true,
+                         .keeps_ranks = true,
+                         .keeps_trends = true,
+                         .most_arrivals = 65'536};
     return run(options_);
   }
 

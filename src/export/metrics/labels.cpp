@@ -1,6 +1,6 @@
 #include "export/metrics/labels.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "formats/encoding/encoding.h"
 #include "formats/prometheus/naming.h"

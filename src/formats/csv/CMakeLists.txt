@@ -1,1 +1,1 @@
-wattline_layer(format_csv SOURCES report.cpp USES model PRIVATE format_json format_encoding)
+wattline_layer(format_csv COLD SOURCES report.cpp USES model PRIVATE format_json format_encoding)

@@ -9,6 +9,8 @@
 #include "formats/encoding/encoding.h"
 #include "formats/json/report.h"
 #include "model/estimates.h"
+#include "model/hangs.h"
+#include "model/job.h"
 #include "model/report_notes.h"
 
 namespace wattline::csv {
@@ -72,6 +74,13 @@ Cells plain_columns(const std::string& table) {
   blank.metrics[{}];
   blank.bill[{}];
   blank.requests.emplace_back();
+  const auto job = std::make_shared<JobSummary>();
+  job->ranks.emplace_back();
+  job->clocks.emplace_back();
+  job->groups.emplace_back();
+  job->stragglers.emplace_back();
+  blank.job = job;
+  blank.hangs = std::make_shared<Hangs>(std::vector<Hang>{{.unrecorded_ranks = {0}}});
   const Json rows = json::flat_table(blank, table);
   Cells columns;
   for (const auto& column : rows.at(0).items()) {
@@ -102,7 +111,10 @@ Cells names_in(const std::vector<Row>& rows, std::set<std::string> names) {
 
 // Devices and requests are not grouped, but have dimensions of their own.
 Cells dimension_columns(const Summary& summary, const std::string& table) {
-  if (table == "sensors" || table == "sampling") return {};
+  for (const char* plain :
+       {"sensors", "sampling", "stragglers", "hangs", "ranks", "groups", "clocks"}) {
+    if (table == plain) return {};
+  }
   if (table == "kernels") return grouped_and_own(summary, summary.recorded_kernels);
   if (table == "metrics") return grouped_and_own(summary, summary.metrics);
   if (table == "devices") return names_in(summary.devices, {"rank"});
@@ -147,6 +159,34 @@ std::string notes_table(const Summary& summary) {
 }
 
 }  // namespace
+
+std::string render_rows(const Json& blank, const Json& rows) {
+  std::set<std::string> dimensions;
+  for (const Json& row : rows) {
+    for (const auto& each : row.at("dimensions").items()) {
+      if (dimensions.size() < most_own_columns) dimensions.insert(each.key());
+    }
+  }
+  Cells plain;
+  for (const auto& column : blank.items()) {
+    if (column.key() != "dimensions") plain.push_back(column.key());
+  }
+  Cells headings = plain;
+  for (std::string name : dimensions) {
+    while (std::ranges::count(headings, text_cell(name)) > 0) name.insert(0, "dimension_");
+    headings.push_back(text_cell(name));
+  }
+  std::string out = line(headings);
+  for (const Json& row : rows) {
+    Cells cells;
+    for (const std::string& key : plain) cells.push_back(cell(row.at(key)));
+    for (const std::string& name : dimensions) {
+      cells.push_back(dimension_cell(row.at("dimensions").value(name, Json())));
+    }
+    out += line(cells);
+  }
+  return out;
+}
 
 std::string render(const Summary& summary, const std::string& table) {
   if (table == "losses") return losses_table(summary);

@@ -4,7 +4,15 @@
 #include <span>
 #include <string_view>
 
+#include "model/error.h"
+
 namespace wattline {
+
+// The input is sound, and is something other than a trace.
+class NoTrace : public Error {
+ public:
+  using Error::Error;
+};
 
 // Bytes that a reader takes from start to end.
 class Input {

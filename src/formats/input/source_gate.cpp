@@ -13,19 +13,13 @@ std::uint64_t hash_of(std::string_view text, std::uint64_t hash) {
 
 }  // namespace
 
-void SourceGate::begin_file(const std::string& path, const InputFile& file) {
-  path_ = path;
-  file_ = &file;
-  sources_in_file_ = 0;
-}
-
-void SourceGate::add_unreadable(const std::string& path, const std::string& cause) {
-  const Note note{"unreadable_file", "Left out " + path + ": " + cause + "."};
-  const std::uint64_t fingerprint = hash_of(note.text, 1);
-  if (!first_paths_.emplace(fingerprint, path).second) return;
+void SourceGate::add_unreadable(const std::string& cause) {
+  const Note note{"unreadable_file", "Left out " + path_ + ": " + cause + "."};
+  const Source source{.origin = std::string(unreadable_origin),
+                      .fingerprint = hash_of(note.text, 1)};
+  if (!is_wanted_(source)) return;
   const Catalog nothing;
-  sink_.begin_source({.origin = std::string(unreadable_origin), .fingerprint = fingerprint},
-                     nothing);
+  sink_.begin_source(source, nothing);
   SourceStatus status{.notes = {note}};
   status.losses.add(Loss::unreadable_files);
   sink_.end_source(status);
@@ -38,11 +32,8 @@ void SourceGate::begin_source(const Source& source, const Catalog& catalog) {
     const std::uint64_t place = mix_bits(file_->digest()) + sources_in_file_;
     known.fingerprint = hash_of(source.machine, mix_bits(place) ^ source.start);
   }
-  if (!is_wanted_(known.fingerprint)) return;
-  const auto [first, is_new] = first_paths_.emplace(known.fingerprint, path_);
-  is_open_ = is_new;
-  if (is_new) return sink_.begin_source(known, catalog);
-  if (source.origin != unreadable_origin) on_repeat_(first->second);
+  is_open_ = is_wanted_(known);
+  if (is_open_) sink_.begin_source(known, catalog);
 }
 
 void SourceGate::end_source(const SourceStatus& status) {

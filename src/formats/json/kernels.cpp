@@ -94,23 +94,21 @@ Json recorded_row(const RecordedKernel& totals, Nesting nesting) {
 
 }  // namespace
 
-Json kernel_rows(const Summary& summary, Nesting nesting) {
-  Json traced = rows_of(summary, summary.kernels, [&](const RowKey&, const KernelTotals& totals) {
-    return traced_row(totals, nesting);
-  });
+void list_kernels(const Summary& summary, Nesting nesting, const TakeRow& take) {
   Json recorded = rows_of(
       summary, summary.recorded_kernels,
       [&](const RowKey&, const RecordedKernel& totals) { return recorded_row(totals, nesting); });
-  Json rows = Json::array();
   auto next = recorded.begin();
-  for (Json& row : traced) {
+  const auto describe = [&](const RowKey&, const KernelTotals& totals) {
+    return traced_row(totals, nesting);
+  };
+  for_each_row(summary, summary.kernels, describe, [&](Json row) {
     for (; next != recorded.end() && next->at("total_ns") > row.at("total_ns"); ++next) {
-      rows.push_back(std::move(*next));
+      take(std::move(*next));
     }
-    rows.push_back(std::move(row));
-  }
-  std::move(next, recorded.end(), std::back_inserter(rows));
-  return rows;
+    take(std::move(row));
+  });
+  std::for_each(next, recorded.end(), take);
 }
 
 }  // namespace wattline::json

@@ -6,13 +6,6 @@
 namespace wattline::json {
 namespace {
 
-template <typename Item, typename Describe>
-Json list_of(const std::vector<Item>& items, Describe describe) {
-  Json list = Json::array();
-  for (const Item& item : items) list.push_back(describe(item));
-  return list;
-}
-
 Json open_span_row(const OpenSpan& span) {
   return {{"name", span.name.str()}, {"thread", span.thread}, {"start_ns", span.start}};
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "formats/json/energy.h"
+#include "formats/json/hangs.h"
+#include "formats/json/job.h"
 #include "formats/json/kernels.h"
 #include "formats/json/last_moments.h"
 #include "formats/json/metrics.h"
@@ -120,7 +122,7 @@ Json losses_of(const Summary& summary) {
   return losses;
 }
 
-Json span_rows(const Summary& summary) {
+void list_spans(const Summary& summary, const TakeRow& take) {
   // A range launched nothing only if every kernel's launch is known.
   const bool all_linked = summary.kernels_without_launch == 0;
   // Recorded kernels know their ranges by name, and not by thread or track. Grouping by those can
@@ -129,7 +131,7 @@ Json span_rows(const Summary& summary) {
       !summary.recorded_kernels.empty() && std::ranges::none_of(summary.spans, [](const auto& row) {
         return row.second.host.count == 0 && row.second.recorded.count > 0;
       });
-  return rows_of(summary, summary.spans, [&](const RowKey& key, const SpanTotals& totals) -> Json {
+  const auto describe = [&](const RowKey& key, const SpanTotals& totals) -> Json {
     const Tally& kernels = totals.traced_or_recorded();
     const bool knows_recorded = all_placed || totals.recorded.count > 0;
     const bool knows_kernels =
@@ -146,7 +148,8 @@ Json span_rows(const Summary& summary) {
     row["recorded_ns"] = known_if(knows_recorded, totals.recorded.total_ns);
     row.update(estimate_keys(totals.estimate, "kernel_margin_ns"));
     return row;
-  });
+  };
+  for_each_row(summary, summary.spans, describe, take);
 }
 
 Json call_rows(const Summary& summary) {
@@ -162,18 +165,57 @@ Json counted_rows(const Summary& summary, const Table<Tally>& table, const char*
   });
 }
 
+void append_indented(std::string& text, const Json& value, std::size_t depth) {
+  const std::string lines = value.dump(2, ' ', true, Json::error_handler_t::replace);
+  std::size_t at = 0;
+  for (std::size_t end = 0; (end = lines.find('\n', at)) != std::string::npos; at = end + 1) {
+    text.append(lines, at, end + 1 - at).append(2 * depth, ' ');
+  }
+  text.append(lines, at);
+}
+
+// The kernels and ranges of a thousand ranks would take gigabytes as a tree. So `all` only holds
+// their places, and each row becomes text as it is made.
+std::string text_of_report(const Json& all, const Summary& summary) {
+  std::string text;
+  const auto append_row = [&](const Json& row) {
+    text += text.back() == '[' ? "\n    " : ",\n    ";
+    append_indented(text, row, 2);
+  };
+  for (const auto& member : all.items()) {
+    const std::string& key = member.key();
+    text += (text.empty() ? "{\n  \"" : ",\n  \"") + key + "\": ";
+    if (key != "kernels" && key != "spans") {
+      append_indented(text, member.value(), 1);
+      continue;
+    }
+    text += '[';
+    key == "spans" ? list_spans(summary, append_row)
+                   : list_kernels(summary, Nesting::nested, append_row);
+    text += text.back() == '[' ? "]" : "\n  ]";
+  }
+  text += "\n}\n";
+  return text;
+}
+
 }  // namespace
 
 Json flat_table(const Summary& summary, std::string_view key) {
-  if (key == "kernels") return kernel_rows(summary, Nesting::flat);
+  if (key == "kernels")
+    return gathered(std::bind_front(list_kernels, std::cref(summary), Nesting::flat));
   if (key == "metrics") return metric_rows(summary);
-  if (key == "spans") return span_rows(summary);
+  if (key == "spans") return gathered(std::bind_front(list_spans, std::cref(summary)));
   if (key == "copies") return rows_of(summary, summary.transfers, transfer_row);
   if (key == "calls") return call_rows(summary);
   if (key == "failures") return counted_rows(summary, summary.failures, "error");
   if (key == "marks") return counted_rows(summary, summary.marks, "domain");
   if (key == "bill") return bill_rows(summary);
   if (key == "requests") return request_rows(summary);
+  if (key == "stragglers") return straggler_rows(summary, Nesting::flat);
+  if (key == "hangs") return hang_member_rows(summary);
+  if (key == "ranks") return rank_rows(summary);
+  if (key == "groups") return group_rows(summary, Nesting::flat);
+  if (key == "clocks") return clock_rows(summary);
   Json rows = Json::array();
   for (std::size_t at = 0; key == "sampling" && at < summary.sources.size(); ++at) {
     const SourceSummary& source = summary.sources[at];
@@ -208,9 +250,10 @@ std::string render(const Summary& summary) {
   for (const DeviceSummary& device : summary.devices) {
     all["devices"].emplace_back(device_row(summary, device))["idle_gaps"] = gaps_of(device);
   }
-  all["kernels"] = kernel_rows(summary, Nesting::nested);
+  all["kernels"] = nullptr;
   all["kernels_without_launch"] = summary.kernels_without_launch;
-  for (const char* key : {"spans", "copies", "calls", "failures", "marks", "metrics"}) {
+  all["spans"] = nullptr;
+  for (const char* key : {"copies", "calls", "failures", "marks", "metrics"}) {
     all[key] = flat_table(summary, key);
   }
   all["energy"] = energy_of_run(summary);
@@ -222,12 +265,14 @@ std::string render(const Summary& summary) {
   all["bill"] = bill_rows(summary);
   all["requests"] = request_rows(summary);
   all["last_moments"] = last_moments_rows(summary);
-  all["stragglers"] = Json::array();
+  all["job"] = job_of(summary);
+  all["stragglers"] = straggler_rows(summary, Nesting::nested);
+  all["hangs"] = hang_rows(summary);
   std::vector<Note> notes = input_notes(summary);
   std::ranges::move(dimension_notes(summary), std::back_inserter(notes));
   all["notes"] = notes_of(notes);
   all["losses"] = losses_of(summary);
-  return all.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return text_of_report(all, summary);
 }
 
 }  // namespace wattline::json

@@ -25,8 +25,8 @@ inline Json estimate_keys(const std::optional<Estimate>& estimate, const char* m
 
 // `describe` gives the rest of a row, from its key and totals.
 template <typename Totals, typename Describe>
-Json rows_of(const Summary& summary, const Table<Totals>& table, Describe describe) {
-  Json rows = Json::array();
+void for_each_row(const Summary& summary, const Table<Totals>& table, Describe describe,
+                  const TakeRow& take) {
   for (const auto* entry : ranked(table)) {
     const auto& [key, totals] = *entry;
     Json row{{"name", key.name.str()}, {"dimensions", Json::object()}};
@@ -36,9 +36,20 @@ Json rows_of(const Summary& summary, const Table<Totals>& table, Describe descri
     }
     for (const Dimension& own : key.own) row["dimensions"][own.name] = value_of(own);
     row.update(describe(key, totals));
-    rows.push_back(std::move(row));
+    take(std::move(row));
   }
+}
+
+// `list` passes rows to the function that it gets.
+Json gathered(const auto& list) {
+  Json rows = Json::array();
+  list([&](Json row) { rows.push_back(std::move(row)); });
   return rows;
+}
+
+template <typename Totals, typename Describe>
+Json rows_of(const Summary& summary, const Table<Totals>& table, Describe describe) {
+  return gathered([&](const TakeRow& take) { for_each_row(summary, table, describe, take); });
 }
 
 }  // namespace wattline::json

@@ -1,6 +1,6 @@
 #include "formats/meter/cells.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "formats/meter/columns.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "formats/meter/devices.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "formats/meter/energy.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 

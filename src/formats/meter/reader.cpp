@@ -1,6 +1,6 @@
 #include "formats/meter/reader.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "formats/meter/bounds.h"
 #include "formats/meter/rows.h"

@@ -1,6 +1,6 @@
 #include "formats/meter/row_times.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "formats/meter/rows.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>

@@ -96,7 +96,9 @@ void Descriptors::write(std::string& out, TrackId id, std::uint32_t lane) {
   if (track.kind == TrackKind::process) {
     pbf_writer details(message, descriptor::process);
     details.add_int32(descriptor::pid, shown_pid(id));
-    add_text(details, descriptor::process_name, shown_name(track));
+    const bool says_host = names_hosts_ && !track.identity.empty();
+    add_text(details, descriptor::process_name,
+             shown_name(track) + (says_host ? " on " + track.identity : ""));
   } else if (track.kind == TrackKind::thread && process != no_track && fits_an_id(track.number)) {
     // Without this flag, Perfetto gives a thread's track no dimensions and none to its children.
     message.add_bool(descriptor::unshared, true);

@@ -15,6 +15,7 @@ bool is_drawn_as_counter(const Track& track);
 class Descriptors {
  public:
   void begin_source(std::uint64_t source_id, const Tracks& tracks);
+  void name_hosts() { names_hosts_ = true; }
 
   [[nodiscard]] std::uint64_t uuid(TrackId track, std::uint32_t lane = 0) const;
   void write(std::string& out, TrackId track, std::uint32_t lane);
@@ -22,6 +23,7 @@ class Descriptors {
  private:
   std::int32_t shown_pid(TrackId process);
 
+  bool names_hosts_ = false;
   std::uint64_t source_id_ = 0;
   const Tracks* tracks_ = nullptr;
   std::unordered_map<std::int64_t, std::int32_t> shown_pids_;  // In this source.

@@ -21,6 +21,8 @@ struct EventReader::Fields {
   InternedText* category = nullptr;
   InternedText* domain = nullptr;
   InternedText* error = nullptr;
+  InternedText* group = nullptr;
+  std::uint32_t collective_number = 0;
   Correlation correlation = 0;
   std::optional<std::int64_t> counter_value;
   std::optional<double> real_counter_value;
@@ -82,6 +84,8 @@ void EventReader::Fields::read_argument(pbf_reader message, Sequence& sequence) 
     case Argument::score: score = real; break;
     case Argument::reasons: reasons = text; break;
     case Argument::continues: continues = number != 0; break;
+    case Argument::group: group = text; break;
+    case Argument::sequence: collective_number = static_cast<std::uint32_t>(number); break;
   }
 }
 
@@ -272,6 +276,7 @@ void EventReader::read_slice(const Fields& fields, Nanos time, TrackKind kind, L
                       error,
                       fields.device_fault};
   } else {
+    const NameId group = name_of(fields.group, NamePool::host);
     lane.begun = Work{lane.track,
                       name,
                       time,
@@ -281,7 +286,9 @@ void EventReader::read_slice(const Fields& fields, Nanos time, TrackKind kind, L
                       fields.pageable,
                       error,
                       fields.bytes,
-                      fields.shape};
+                      fields.shape,
+                      group == other_name ? no_name : group,
+                      fields.collective_number};
   }
 }
 

@@ -74,7 +74,7 @@ inline constexpr Field field = 7'700;
 
 inline constexpr Field header = 1, total = 2, status = 3, measure = 4, request_begin = 5,
                        preemption = 6, step = 7, request_end = 8, account_total = 9, drawing = 10,
-                       coverage = 11, trimmed = 12, carried = 13;
+                       coverage = 11, trimmed = 12, carried = 13, collective = 14, group = 15;
 
 namespace headers {
 inline constexpr Field version = 1, source_id = 2, origin = 3, machine = 4, command = 5, start = 6,
@@ -107,6 +107,13 @@ inline constexpr Field budget_percent = 1, every = 2, percent = 3, fixed_percent
 namespace coverages {
 inline constexpr Field process_uuid = 1, traced = 2, unit = 3, every = 4, number = 5, time = 6;
 }
+namespace collectives {
+inline constexpr Field thread_uuid = 1, operation = 2, group_name = 3, phase = 4, sequence = 5,
+                       time = 6;
+}
+namespace groups {
+inline constexpr Field process_uuid = 1, name = 2, size = 3, own_rank = 4, ranks = 5;
+}
 namespace trims {
 inline constexpr Field timeline_start = 1;
 }
@@ -138,11 +145,13 @@ enum class Argument : std::uint8_t {
   score,
   reasons,
   continues,
+  group,
+  sequence,
 };
-inline constexpr std::array<std::string_view, 16> argument_names{
+inline constexpr std::array<std::string_view, 18> argument_names{
     "grid",     "block", "work_items",   "registers",  "shared_bytes", "bytes",
     "pageable", "error", "device_fault", "unfinished", "change_bytes", "cause",
-    "status",   "score", "reasons",      "continues"};
+    "status",   "score", "reasons",      "continues",  "group",        "sequence"};
 
 inline constexpr std::string_view range_category = "range";
 inline constexpr std::string_view operation_category = "operation";
@@ -152,11 +161,12 @@ inline constexpr std::string_view health_category = "health";
 inline constexpr std::string_view step_category = "step";
 inline constexpr std::string_view request_category = "request";
 inline constexpr std::string_view sampling_category = "sampling";
+inline constexpr std::string_view collective_category = "collective";
 inline constexpr std::string_view trimmed_category = "trimmed";
 
 // A counter can only show a number, so a sensor's lack of one goes on a lane beside it.
 inline constexpr std::uint32_t unavailable_lane = 1;
-// Of a process, which has no other.
-inline constexpr std::uint32_t sampling_lane = 1;
+// Of a process.
+inline constexpr std::uint32_t sampling_lane = 1, first_collective_lane = 2;
 
 }  // namespace wattline::perfetto

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/groups.h"
+
 namespace wattline::perfetto {
 namespace {
 
@@ -233,6 +235,68 @@ StoredCoverage read_coverage(pbf_reader message) {
       case varint(every): record.every = message.get_uint32(); break;
       case varint(number): record.number = message.get_uint64(); break;
       case varint(time): record.time = message.get_int64(); break;
+      default: message.skip();
+    }
+  }
+  return stored;
+}
+
+void write_packet(std::string& out, const StoredCollective& stored) {
+  using namespace own::collectives;
+  write_own(out, own::collective, [&](pbf_writer& message) {
+    message.add_uint64(thread_uuid, stored.thread_uuid);
+    add_text(message, operation, stored.operation);
+    if (!stored.group.empty()) add_text(message, group_name, stored.group);
+    message.add_uint32(phase, stored.phase);
+    if (stored.sequence != 0) message.add_uint32(sequence, stored.sequence);
+    message.add_int64(time, stored.time);
+  });
+}
+
+StoredCollective read_collective(pbf_reader message) {
+  using namespace own::collectives;
+  StoredCollective stored;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case varint(thread_uuid): stored.thread_uuid = message.get_uint64(); break;
+      case bytes(operation): stored.operation = get_text(message); break;
+      case bytes(group_name): stored.group = get_text(message); break;
+      case varint(phase): stored.phase = message.get_uint32(); break;
+      case varint(sequence): stored.sequence = message.get_uint32(); break;
+      case varint(time): stored.time = message.get_int64(); break;
+      default: message.skip();
+    }
+  }
+  return stored;
+}
+
+void write_packet(std::string& out, const StoredGroup& stored) {
+  using namespace own::groups;
+  const GroupMembers& members = stored.members;
+  write_own(out, own::group, [&](pbf_writer& message) {
+    message.add_uint64(process_uuid, stored.process_uuid);
+    if (!stored.name.empty()) add_text(message, name, stored.name);
+    message.add_uint32(size, members.size);
+    if (members.own_rank) message.add_uint32(own_rank, *members.own_rank);
+    message.add_packed_uint32(ranks, members.ranks.begin(), members.ranks.end());
+  });
+}
+
+StoredGroup read_group(pbf_reader message) {
+  using namespace own::groups;
+  StoredGroup stored;
+  GroupMembers& members = stored.members;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case varint(process_uuid): stored.process_uuid = message.get_uint64(); break;
+      case bytes(name): stored.name = get_text(message); break;
+      case varint(size): members.size = message.get_uint32(); break;
+      case varint(own_rank): members.own_rank = message.get_uint32(); break;
+      case bytes(ranks):
+        for (const std::uint32_t rank : message.get_packed_uint32()) {
+          if (members.ranks.size() <= most_listed_ranks) members.ranks.push_back(rank);
+        }
+        break;
       default: message.skip();
     }
   }

@@ -32,6 +32,21 @@ struct StoredCoverage {
   Coverage coverage{};  // Its process is not stored.
 };
 
+struct StoredCollective {
+  std::uint64_t thread_uuid = 0;
+  std::string_view operation;
+  std::string_view group;
+  std::uint32_t sequence = 0;
+  std::uint32_t phase = 0;
+  Nanos time = 0;
+};
+
+struct StoredGroup {
+  std::uint64_t process_uuid = 0;
+  std::string_view name;
+  GroupMembers members{};  // Its process and its name are not stored.
+};
+
 // Says that the file lacks its source's earlier records.
 struct Trimmed {
   Nanos timeline_start = 0;
@@ -49,6 +64,8 @@ void write_packet(std::string& out, const Header& header);
 void write_packet(std::string& out, const StoredTotal& total);
 void write_packet(std::string& out, const StoredStatus& stored);
 void write_packet(std::string& out, const StoredCoverage& stored);
+void write_packet(std::string& out, const StoredCollective& stored);
+void write_packet(std::string& out, const StoredGroup& stored);
 void write_packet(std::string& out, const Trimmed& mark);
 void write_packet(std::string& out, const TotalsPiece& piece);
 
@@ -57,6 +74,8 @@ Header read_header(pbf_reader message);
 StoredTotal read_total(pbf_reader message);
 StoredStatus read_status(pbf_reader message);
 StoredCoverage read_coverage(pbf_reader message);
+StoredCollective read_collective(pbf_reader message);
+StoredGroup read_group(pbf_reader message);
 Trimmed read_trimmed(pbf_reader message);
 TotalsPiece read_totals_piece(pbf_reader message);
 

@@ -10,6 +10,7 @@
 #include "formats/perfetto/serving_reader.h"
 #include "model/bounds.h"
 #include "model/error.h"
+#include "model/groups.h"
 
 namespace wattline::perfetto {
 namespace {
@@ -33,6 +34,7 @@ struct OpenSource {
   ServingReader serving;
   CarriedReader carried;
   FlatMap<Nanos> covered_until;  // By process.
+  Nanos last_collective = 0;
   HeldEvents held;
   std::unordered_map<std::uint32_t, Sequence> sequences;
   std::size_t interned_bytes = 0;
@@ -118,6 +120,8 @@ class Reader {
         case bytes(own::request_end):
         case bytes(own::account_total): take_serving(message); break;
         case bytes(own::coverage): take_coverage(read_coverage(message.get_message())); break;
+        case bytes(own::collective): take_collective(read_collective(message.get_message())); break;
+        case bytes(own::group): take_group(read_group(message.get_message())); break;
         case bytes(own::trimmed): take_carried(read_trimmed(message.get_message())); break;
         case bytes(own::carried): take_carried(read_totals_piece(message.get_message())); break;
         case bytes(own::status): open_->stored = read_status(message.get_message()); break;
@@ -183,6 +187,50 @@ class Reader {
     sink_.add(record);
   }
 
+  // `no_track`, and counted, if it is no track of that kind.
+  TrackId track_of(std::uint64_t uuid, TrackKind kind) {
+    const auto found = open_->tracks.find(uuid);
+    if (!found) return no_track;
+    const Tracks& tracks = open_->catalog.tracks;
+    if (tracks[found->track].kind == kind && tracks.process_of(found->track) != no_track) {
+      return found->track;
+    }
+    open_->losses.add(Loss::malformed_records);
+    return no_track;
+  }
+
+  NameId host_name(std::string_view text) {
+    return open_->catalog.names.intern(text, NamePool::host, open_->losses);
+  }
+
+  void take_collective(const StoredCollective& stored) {
+    if (!open_->id || is_skipping_) return;
+    const TrackId thread = track_of(stored.thread_uuid, TrackKind::thread);
+    if (thread == no_track) return;
+    if (stored.phase > static_cast<std::uint32_t>(CollectivePhase::failed)) {
+      return open_->losses.add(Loss::malformed_records);
+    }
+    if (!is_valid_interval(stored.time, stored.time)) {
+      return open_->losses.add(Loss::invalid_timestamps);
+    }
+    open_->last_collective = std::max(open_->last_collective, stored.time);
+    // Groups past the limit on names would all pass for one.
+    const NameId group = host_name(stored.group);
+    sink_.add(CollectiveEvent{thread, host_name(stored.operation),
+                              group == other_name ? no_name : group, stored.sequence,
+                              static_cast<CollectivePhase>(stored.phase), stored.time});
+  }
+
+  void take_group(StoredGroup stored) {
+    if (!open_->id || is_skipping_) return;
+    GroupMembers& members = stored.members;
+    members.process = track_of(stored.process_uuid, TrackKind::process);
+    if (members.process == no_track) return;
+    members.group = host_name(stored.name);
+    if (!is_plausible(members)) return open_->losses.add(Loss::malformed_records);
+    if (members.group != other_name) sink_.add(std::move(members));
+  }
+
   template <typename Message>
   void take_carried(const Message& message) {
     if (open_->id && !is_skipping_) open_->carried.take(message);
@@ -236,7 +284,8 @@ class Reader {
       open.events.abandon_open();
       open.tracks.finish();
       SourceStatus& status = open.stored.status;
-      status.end = std::max({status.end, open.events.latest_time(), open.serving.latest_time()});
+      status.end = std::max({status.end, open.events.latest_time(), open.serving.latest_time(),
+                             open.last_collective});
       status.losses.add(open.losses);
       status.truncated |= is_cut || open.is_damaged || (open.id && !open.stored.is_last);
       if (open.is_damaged) status.add_note({"damaged", "A part of the file is damaged."});

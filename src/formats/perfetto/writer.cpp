@@ -42,6 +42,7 @@ void Writer::begin_source(const Source& source, const Catalog& catalog) {
   };
   drawing_.emplace(chunk_, descriptors_, catalog.tracks, header_.source_id, prepare);
   coverage_.emplace(chunk_, descriptors_, prepare);
+  collectives_.emplace(chunk_, descriptors_, catalog, prepare);
   // Once uncompressed, so that a file can be recognised by its first bytes.
   std::string packet;
   write_packet(packet, header_);
@@ -150,11 +151,11 @@ void Writer::add_extent(SequenceWriter& sequence, Event& event, Argument argumen
   add_number(sequence, event, argument, iid, annotation::string_iid);
 }
 
-void Writer::add_error(SequenceWriter& sequence, Event& event, NameId error) {
-  if (error == no_name) return;
-  const std::uint32_t iid = chunk_.intern(sequence, Interned::string, error,
-                                          [&] { return std::string_view(catalog_->names[error]); });
-  add_number(sequence, event, Argument::error, iid, annotation::string_iid);
+void Writer::add_name(SequenceWriter& sequence, Event& event, Argument argument, NameId name) {
+  if (name == no_name) return;
+  const std::uint32_t iid = chunk_.intern(sequence, Interned::string, name,
+                                          [&] { return std::string_view(catalog_->names[name]); });
+  add_number(sequence, event, argument, iid, annotation::string_iid);
 }
 
 // A per-process prefix and a counter: hashed ids would not compress.
@@ -230,7 +231,7 @@ void Writer::add(const Call& record) {
   if (!sequence) return;
   Event begin = named(*sequence, event::begin, record.name,
                       call_kind_names[static_cast<std::size_t>(record.kind)]);
-  add_error(*sequence, begin, record.error);
+  add_name(*sequence, begin, Argument::error, record.error);
   if (record.device_fault) add_flag(*sequence, begin, Argument::device_fault);
   add_flow(begin, record.track, record.correlation);
   chunk_.add_event(*sequence, record.start, begin);
@@ -253,7 +254,9 @@ void Writer::add(const Work& record) {
   if (shared_bytes != 0) add_number(*sequence, begin, Argument::shared_bytes, shared_bytes);
   if (record.bytes != unknown_bytes) add_number(*sequence, begin, Argument::bytes, record.bytes);
   if (record.pageable) add_flag(*sequence, begin, Argument::pageable);
-  add_error(*sequence, begin, record.error);
+  add_name(*sequence, begin, Argument::error, record.error);
+  add_name(*sequence, begin, Argument::group, record.group);
+  if (record.sequence != 0) add_number(*sequence, begin, Argument::sequence, record.sequence);
   add_flow(begin, record.track, record.correlation);
   chunk_.add_event(*sequence, record.start, begin);
   chunk_.add_event(*sequence, record.end, Event(event::end));
@@ -326,6 +329,12 @@ void Writer::add(const Coverage& record) {
   coverage_->draw(record);
 }
 
+void Writer::add(const CollectiveRecord& record) {
+  if (!std::visit([this](const auto& each) { return collectives_->add(each); }, record)) {
+    losses_.add(Loss::tracks_over_limit);
+  }
+}
+
 void Writer::add(const ServingRecord& record) {
   make_room();
   if (!std::visit([this](const auto& each) { return declare_tracks_of(each); }, record)) {
@@ -379,6 +388,7 @@ void Writer::checkpoint(const SourceStatus& status) {
 void Writer::end_records(Nanos end) {
   drawing_->finish(end);
   coverage_->finish();
+  collectives_->finish(end);
   declare_renamed();
 }
 

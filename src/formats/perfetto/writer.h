@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "formats/perfetto/chunk.h"
+#include "formats/perfetto/collective_writer.h"
 #include "formats/perfetto/coverage_drawing.h"
 #include "formats/perfetto/descriptors.h"
 #include "formats/perfetto/metadata.h"
@@ -30,9 +31,12 @@ class Writer final : public RecordSink {
   void add(const HealthChange& record) override;
   void add(const ServingRecord& record) override;
   void add(const Coverage& record) override;
+  void add(const CollectiveRecord& record) override;
   void add(const CarriedTotals& record) override;
   void end_source(const SourceStatus& status) override;
 
+  // From now on, the name that a viewer shows of a process says which host it ran on.
+  void name_hosts() { descriptors_.name_hosts(); }
   // Writes out everything so far, so that the file can be read if nothing more follows.
   void checkpoint(const SourceStatus& status);
   [[nodiscard]] bool has_unwritten_records() const { return !chunk_.is_empty(); }
@@ -45,7 +49,7 @@ class Writer final : public RecordSink {
   void allow_cuts(std::size_t chunk_bytes);
   void flush() { chunk_.flush(); }
   // Its totals need not be stated again.
-  void end_process(TrackId process);
+  void end_process(TrackId process, Nanos time);
   void refill_rations() { drawing_->refill(); }
   // Writes all that `end_source` would, but for the status.
   void end_records(Nanos end);
@@ -88,7 +92,7 @@ class Writer final : public RecordSink {
                   Field field = annotation::int_value);
   void add_flag(SequenceWriter& sequence, Event& event, Argument argument);
   void add_extent(SequenceWriter& sequence, Event& event, Argument argument, const Extent& extent);
-  void add_error(SequenceWriter& sequence, Event& event, NameId error);
+  void add_name(SequenceWriter& sequence, Event& event, Argument argument, NameId name);
   void add_flow(Event& event, TrackId track, Correlation correlation) const;
   void add_unavailable(const Sample& record);
   template <typename Record>
@@ -111,6 +115,7 @@ class Writer final : public RecordSink {
   std::vector<TrackState> tracks_;
   std::optional<ServingDrawing> drawing_;
   std::optional<CoverageDrawing> coverage_;
+  std::optional<CollectiveWriter> collectives_;
   std::unique_ptr<Standing> standing_;   // Only where there can be cuts.
   std::optional<Nanos> timeline_start_;  // That of the last totals which were passed in.
   std::uint64_t sources_ = 0;

@@ -18,7 +18,8 @@ void Writer::allow_cuts(std::size_t chunk_bytes) {
   chunk_.fill_at(chunk_bytes);
 }
 
-void Writer::end_process(TrackId process) {
+void Writer::end_process(TrackId process, Nanos time) {
+  collectives_->end(process, time);
   coverage_->end(process);
   if (standing_) standing_->forget(process, catalog_->tracks);
 }
@@ -87,6 +88,8 @@ std::string Writer::opening(Nanos time, std::size_t most_bytes) {
     }
     for (const auto& [process, record] : standing->coverage) add(record);
     coverage_->restate();
+    // They leave room for the open spans.
+    collectives_->restate([&] { return out.size() < most_bytes / 2; });
     for (const std::vector<SpanBegin>& spans : standing->open_spans) {
       if (!has_room()) break;
       for (const SpanBegin& span : spans) add(span);

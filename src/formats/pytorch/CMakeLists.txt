@@ -1,5 +1,5 @@
 wattline_layer(format_pytorch
-  SOURCES event_parser.cpp event_stream.cpp json_text.cpp numbers.cpp properties.cpp reader.cpp
+  SOURCES event_parser.cpp event_stream.cpp groups.cpp json_text.cpp numbers.cpp properties.cpp reader.cpp
           sorter.cpp timeline.cpp
   USES model format_input
   PRIVATE format_encoding simdjson::simdjson nlohmann_json::nlohmann_json Threads::Threads

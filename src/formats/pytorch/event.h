@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/pytorch/groups.h"
 #include "model/records.h"
 
 namespace wattline::pytorch {
@@ -16,6 +17,9 @@ struct MemoryReading {
   std::int64_t reserved_bytes;
 };
 
+inline constexpr NameId collective_bits = (1U << 20) - 1;
+inline constexpr std::uint32_t sequence_bits = (1U << 28) - 1;
+
 // What we keep of one trace event, while the whole trace is being sorted.
 struct Event {
   Nanos start = 0;  // Without the trace's base time, which may come after the events.
@@ -25,9 +29,11 @@ struct Event {
   std::uint32_t owner = 0;  // A process, or a device.
   std::uint32_t lane = 0;   // A thread, or a stream.
   EventType type = EventType::operation;
-  std::uint8_t kind = 0;  // A CallKind or a WorkKind.
-  bool pageable = false;
-  std::array<std::int64_t, 3> payload{};  // A LaunchShape, a MemoryReading, or a copy's bytes.
+  std::uint8_t kind = 0;  // A CallKind, a WorkKind, or the CollectivePhase that ends a range.
+  std::uint64_t collective : 20 = no_name;  // A kernel's process group, or a range's operation.
+  std::uint64_t sequence : 28 = 0;
+  // A LaunchShape, a MemoryReading, or a copy's bytes and whether it is pageable.
+  std::array<std::int64_t, 3> payload{};
 };
 static_assert(sizeof(Event) == 64);
 
@@ -42,11 +48,13 @@ struct OwnerName {
 struct Batch {
   std::vector<Event> events;
   std::vector<OwnerName> names;
+  std::vector<std::pair<NameId, ProcessGroup>> groups;  // Of its kernels, by their own names.
   Losses losses;
 
   void clear() {
     events.clear();
     names.clear();
+    groups.clear();
     losses = {};
   }
 };

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "formats/pytorch/numbers.h"
+#include "model/bounds.h"
 #include "model/flat_map.h"
 
 namespace wattline::pytorch {
@@ -16,6 +17,7 @@ using ondemand::json_type;
 using Payload = decltype(Event::payload);
 
 static_assert(EventParser::padding >= simdjson::SIMDJSON_PADDING);
+static_assert(2 * limits::names_per_pool + other_name < collective_bits);
 
 enum class Category : std::uint8_t {
   unseen,
@@ -95,6 +97,7 @@ struct Fields {
   std::string_view name, pid, tid, ts, dur;
   std::string_view device, stream, correlation, bytes, registers, shared_bytes, label;
   std::string_view device_type, allocated, reserved;
+  std::string_view group, group_size, group_ranks, collective, sequence;
   Extent grid{}, block{};
 };
 
@@ -159,6 +162,12 @@ bool read_argument(const char* key, ondemand::value& value, Fields& fields) {
       if (is(key, "Device Id")) token = &fields.device;
       if (is(key, "Device Type")) token = &fields.device_type;
       break;
+    case 'P':
+      if (is(key, "Process Group Name")) return read_text(value, fields.group);
+      return !is(key, "Process Group Ranks") || read_text(value, fields.group_ranks);
+    case 'C': return !is(key, "Collective name") || read_text(value, fields.collective);
+    case 'G': token = is(key, "Group size") ? &fields.group_size : nullptr; break;
+    case 'S': token = is(key, "Seq") ? &fields.sequence : nullptr; break;
     case 'T':
       if (is(key, "Total Allocated")) token = &fields.allocated;
       if (is(key, "Total Reserved")) token = &fields.reserved;
@@ -232,6 +241,7 @@ struct EventParser::State {
   Known look_up(std::string_view name, NamePool pool, Losses& losses);
   void add(const Fields& fields, Batch& batch);
   bool describe_slice(const Fields& fields, Event& event, Batch& batch);
+  void describe_collective(const Fields& fields, Event& event, Batch& batch);
   static bool describe_instant(const Fields& fields, Event& event, Batch& batch);
 };
 
@@ -262,6 +272,11 @@ bool EventParser::State::describe_slice(const Fields& fields, Event& event, Batc
   if (is_span) {
     const bool is_range = category == Category::range || fields.name.starts_with("ProfilerStep#");
     event.type = is_range ? EventType::range : EventType::operation;
+    if (const std::optional<BackendRange> range = backend_range(fields.name)) {
+      const NameId operation = look_up(range->operation, NamePool::host, batch.losses).id;
+      event.collective = operation & collective_bits;
+      event.kind = static_cast<std::uint8_t>(range->end);
+    }
     return true;
   }
   event.correlation = static_cast<Correlation>(parse_integer(fields.correlation).value_or(0));
@@ -279,13 +294,28 @@ bool EventParser::State::describe_slice(const Fields& fields, Event& event, Batc
   if (category == Category::kernel) {
     event.kind = static_cast<std::uint8_t>(WorkKind::kernel);
     event.payload = std::bit_cast<Payload>(shape_of(fields));
+    if (!fields.group.empty()) describe_collective(fields, event, batch);
   } else {
     event.kind =
         static_cast<std::uint8_t>(category == Category::copy ? name.copy_kind : WorkKind::memset);
-    event.pageable = name.pageable;
+    event.payload[1] = name.pageable ? 1 : 0;
     event.payload[0] = std::max(parse_integer(fields.bytes).value_or(unknown_bytes), unknown_bytes);
   }
   return true;
+}
+
+void EventParser::State::describe_collective(const Fields& fields, Event& event, Batch& batch) {
+  const NameId group = look_up(fields.group, NamePool::host, batch.losses).id;
+  if (group == other_name) return;
+  event.collective = group & collective_bits;
+  if (has_shared_sequence(fields.collective)) {
+    event.sequence =
+        std::max<std::int64_t>(parse_integer(fields.sequence).value_or(0), 0) & sequence_bits;
+  }
+  if (std::ranges::any_of(batch.groups, [&](const auto& it) { return it.first == group; })) return;
+  batch.groups.emplace_back(
+      group,
+      ProcessGroup(fields.group, parse_integer(fields.group_size).value_or(0), fields.group_ranks));
 }
 
 bool EventParser::State::describe_instant(const Fields& fields, Event& event, Batch& batch) {

@@ -9,6 +9,8 @@
 
 namespace wattline::pytorch {
 
+inline constexpr std::size_t most_process_groups = 4'096;
+
 // What a trace says about itself, outside its timeline.
 struct Properties {
   struct Device {
@@ -18,6 +20,10 @@ struct Properties {
 
   Nanos base_time = 0;
   std::optional<std::int64_t> rank;
+  std::optional<std::int64_t> world_size;
+  std::map<std::string, ProcessGroup> groups;     // By their own names, from distributedInfo,
+  std::map<NameId, ProcessGroup> kernels_groups;  // and from kernels.
+  bool has_one_group = false;                     // In the whole job.
   std::string machine;
   bool is_from_kineto = false;
   std::map<std::uint32_t, Device> devices;

@@ -26,10 +26,11 @@ class Reader {
     ++at_;
     const bool is_whole = opening == '[' ? take_events() : opening == '{' && take_members();
     status_.truncated = !is_whole || input_.ended_early();
+    if (!has_events_array_ && is_whole) {
+      throw NoTrace("it is JSON, but has no traceEvents, so it is no PyTorch profiler trace");
+    }
     if (!has_events_array_) {
-      throw Error(is_whole
-                      ? "it is JSON, but has no traceEvents, so it is no PyTorch profiler trace"
-                      : "it is cut before its first event, or is no PyTorch profiler trace");
+      throw Error("it is cut before its first event, or is no PyTorch profiler trace");
     }
     const bool has_none_of_ours = first_start_ == end_of_time && !properties_.is_from_kineto &&
                                   status_.losses[Loss::invalid_timestamps] == 0;
@@ -38,7 +39,7 @@ class Reader {
       throw Error("it is cut before its first event, or is no PyTorch profiler trace");
     }
     if (has_none_of_ours && (opening == '[' || has_others)) {
-      throw Error("it is JSON, but none of its events is one that PyTorch's profiler writes");
+      throw NoTrace("it is JSON, but none of its events is one that PyTorch's profiler writes");
     }
     if (status_.truncated && properties_.base_time == 0 && first_start_ < earliest_unix_time) {
       status_.add_note(
@@ -95,7 +96,9 @@ class Reader {
         return std::move(value->json);
       }
       if (text_.size() - at_ > most_member_bytes) {
-        throw Error("a part of it other than traceEvents is larger than 16 MiB");
+        const std::string cause = "a part of it other than traceEvents is larger than 16 MiB";
+        if (has_events_array_ || properties_.is_from_kineto) throw Error(cause);
+        throw NoTrace(cause);
       }
     } while (read_more());
     return std::nullopt;
@@ -140,6 +143,11 @@ class Reader {
         has_several_launchers_ |= event.correlation != 0 && event.owner != properties_.gpu_process;
       }
       if (event.type < EventType::call && !first_process_) first_process_ = event.owner;
+    }
+    for (const auto& group : batch.groups) {
+      if (properties_.kernels_groups.size() < most_process_groups) {
+        properties_.kernels_groups.insert(group);
+      }
     }
     for (const auto& [process, thread, name] : batch.names) {
       if (properties_.names.size() < limits::tracks) properties_.names[{process, thread}] = name;

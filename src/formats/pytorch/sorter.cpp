@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <queue>
 #include <utility>
 
@@ -17,11 +16,6 @@ bool comes_before(const Event& left, const Event& right) {
   const bool are_spans = std::max(left.type, right.type) <= EventType::operation;
   if (are_spans && left.duration != right.duration) return left.duration > right.duration;
   return left.type < right.type;
-}
-
-std::string temporary_folder() {
-  const char* folder = std::getenv("TMPDIR");
-  return folder && *folder != '\0' ? folder : "/tmp";
 }
 
 [[noreturn]] void fail() {
@@ -67,13 +61,15 @@ class Run {
 }  // namespace
 
 Sorter::Sorter(std::size_t events_in_memory) : capacity_(events_in_memory) {
-  events_.reserve(capacity_);  // Only the pages that are used cost anything.
+  // Only the pages that are used cost anything, and the allocator can reuse a block of this size.
+  events_.reserve(std::min<std::size_t>(capacity_, 1 << 18));
 }
 
 void Sorter::add(std::span<const Event> events) {
   while (!events.empty()) {
     if (events_.size() == capacity_) spill();
     const auto part = events.first(std::min(events.size(), capacity_ - events_.size()));
+    if (events_.size() + part.size() > events_.capacity()) events_.reserve(capacity_);
     events_.insert(events_.end(), part.begin(), part.end());
     events = events.subspan(part.size());
   }
@@ -91,14 +87,8 @@ std::vector<Sorter::Key> Sorter::sorted_keys() {
 }
 
 void Sorter::spill() {
-  if (!file_) {
-    std::string path = temporary_folder() + "/wattline-XXXXXX";
-    const int descriptor = mkstemp(path.data());
-    if (descriptor < 0) fail();
-    unlink(path.c_str());
-    file_.reset(fdopen(descriptor, "w"));
-    if (!file_) fail();
-  }
+  if (!file_) file_ = make_temporary_file();
+  if (!file_) fail();
   for (const Key& key : sorted_keys()) {
     if (fwrite_unlocked(&events_[key.index], sizeof(Event), 1, file_.get()) != 1) fail();
   }

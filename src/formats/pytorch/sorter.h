@@ -1,11 +1,10 @@
 #pragma once
 
-#include <cstdio>
 #include <functional>
-#include <memory>
 #include <span>
 #include <vector>
 
+#include "formats/input/temporary_file.h"
 #include "formats/pytorch/event.h"
 
 namespace wattline::pytorch {
@@ -32,7 +31,7 @@ class Sorter {
 
   std::size_t capacity_;
   std::vector<Event> events_;
-  std::unique_ptr<std::FILE, decltype(&std::fclose)> file_{nullptr, std::fclose};
+  TemporaryFile file_{nullptr, std::fclose};
   std::vector<std::size_t> run_ends_;  // In events from the start of the file.
 };
 

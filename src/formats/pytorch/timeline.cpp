@@ -20,8 +20,35 @@ TrackId Timeline::process_track(std::uint32_t pid) {
     Track track{TrackKind::process, no_track, name_of(properties_, pid, {}), pid,
                 properties_.machine};
     if (properties_.rank) track.dimensions.push_back({"rank", *properties_.rank});
-    return catalog_.tracks.add(std::move(track), losses_);
+    const TrackId process = catalog_.tracks.add(std::move(track), losses_);
+    if (process != no_track && pid == properties_.gpu_process.value_or(0)) declare_groups(process);
+    return process;
   });
+}
+
+void Timeline::declare_groups(TrackId process) {
+  const auto below = [](std::optional<std::int64_t> number, std::int64_t bound) {
+    const bool is_sound = number && *number >= 0 && *number < bound;
+    return is_sound ? std::optional(static_cast<std::uint32_t>(*number)) : std::nullopt;
+  };
+  const std::optional<std::uint32_t> rank = below(properties_.rank, most_job_ranks);
+  const auto declare = [&](GroupMembers members) {
+    if (is_plausible(members)) sink_.add(std::move(members));
+  };
+  declare({process, no_name, below(properties_.world_size, most_job_ranks + 1).value_or(0), rank});
+
+  const auto add_group = [&](NameId own_name, const ProcessGroup& group) {
+    if (own_name == no_name || unique_groups_.find(own_name)) return;
+    const NameId name = catalog_.names.intern(group.unique_name, NamePool::host, losses_);
+    if (name == other_name) return;
+    unique_groups_[own_name] = name;
+    if (properties_.has_one_group && only_group_ == no_name) only_group_ = name;
+    declare({process, name, group.size, rank, group.members});
+  };
+  for (const auto& [name, group] : properties_.groups) {
+    add_group(catalog_.names.intern(name, NamePool::host, losses_), group);
+  }
+  for (const auto& [name, group] : properties_.kernels_groups) add_group(name, group);
 }
 
 std::optional<std::uint32_t> Timeline::thread_of(const Event& event) {
@@ -73,6 +100,9 @@ void Timeline::end_spans_until(Nanos time) {
     lane.ends.pop_back();
     sink_.add(SpanEnd{lane.track, ending.time});
   }
+  for (; !completions_.empty() && completions_.top().time <= time; completions_.pop()) {
+    sink_.add(completions_.top());
+  }
 }
 
 void Timeline::add_span(const Event& event, Nanos start, Nanos end) {
@@ -95,6 +125,13 @@ void Timeline::add_span(const Event& event, Nanos start, Nanos end) {
   endings_.push({end, *thread, lane});
   const SpanKind kind = event.type == EventType::range ? SpanKind::range : SpanKind::operation;
   sink_.add(SpanBegin{lanes[lane].track, event.name, no_name, kind, start});
+  if (event.collective != no_name) add_collective(lanes[0].track, event, start, end);
+}
+
+void Timeline::add_collective(TrackId thread, const Event& event, Nanos start, Nanos end) {
+  const NameId operation = event.collective;
+  sink_.add(CollectiveEvent{thread, operation, only_group_, 0, CollectivePhase::entered, start});
+  completions_.push({thread, operation, only_group_, 0, CollectivePhase{event.kind}, end});
 }
 
 void Timeline::add_call(const Event& event, Nanos start, Nanos end) {
@@ -118,12 +155,16 @@ void Timeline::add_work(const Event& event, Nanos start, Nanos end) {
     return add_stream_track(catalog_.tracks, device ? device->track : no_track, event.lane,
                             losses_);
   });
-  Work work{stream,        event.name, start, end, event.correlation, WorkKind{event.kind},
-            event.pageable};
+  Work work{stream, event.name, start, end, event.correlation, WorkKind{event.kind}};
   if (work.kind == WorkKind::kernel) {
     work.shape = std::bit_cast<LaunchShape>(event.payload);
+    if (const NameId* group = event.collective ? unique_groups_.find(event.collective) : nullptr) {
+      work.group = *group;
+      work.sequence = event.sequence;
+    }
   } else {
     work.bytes = event.payload[0];
+    work.pageable = event.payload[1] != 0;
   }
   sink_.add(work);
 }

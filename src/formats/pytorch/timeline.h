@@ -42,11 +42,19 @@ class Timeline {
     bool operator<(const Ending& other) const { return time > other.time; }
   };
 
+  struct EndsLater {
+    bool operator()(const CollectiveEvent& left, const CollectiveEvent& right) const {
+      return left.time > right.time;
+    }
+  };
+
   TrackId process_track(std::uint32_t pid);
+  void declare_groups(TrackId process);
   std::optional<std::uint32_t> thread_of(const Event& event);
   Device* device_of(const Event& event);
   void end_spans_until(Nanos time);
   void add_span(const Event& event, Nanos start, Nanos end);
+  void add_collective(TrackId thread, const Event& event, Nanos start, Nanos end);
   void add_call(const Event& event, Nanos start, Nanos end);
   void add_work(const Event& event, Nanos start, Nanos end);
   void add_memory(const Event& event, Nanos time);
@@ -61,6 +69,9 @@ class Timeline {
   FlatMap<Device> devices_;
   FlatMap<TrackId> streams_;
   std::priority_queue<Ending> endings_;
+  std::priority_queue<CollectiveEvent, std::vector<CollectiveEvent>, EndsLater> completions_;
+  FlatMap<NameId> unique_groups_;  // By their own names.
+  NameId only_group_ = no_name;    // A backend's ranges do not say which group they are of.
   Nanos last_time_ = 0;
 };
 

@@ -71,6 +71,9 @@ class Decoder {
       require(from.wire_type() == Wire::fixed64);
       value = from.get_double();
       require(std::isfinite(value));
+    } else if constexpr (std::is_same_v<Value, float>) {
+      require(from.wire_type() == Wire::fixed32);
+      value = from.get_float();
     } else if constexpr (std::is_same_v<Value, std::string>) {
       require(from.wire_type() == Wire::length_delimited);
       const protozero::data_view text = from.get_view();
@@ -159,7 +162,9 @@ class Decoder {
     for_each_field(value, [&]<typename Field>(std::uint32_t number, Field& field) {
       if (number != wanted) return;
       is_known = true;
-      if constexpr (is_a<Field, std::optional>) {
+      if constexpr (is_a<Field, std::shared_ptr>) {
+        is_known = false;
+      } else if constexpr (is_a<Field, std::optional>) {
         get(from, field.emplace());
       } else {
         get(from, field);

@@ -28,6 +28,8 @@ class Encoder {
       into.add_sint64(number, value);
     } else if constexpr (std::is_same_v<Value, double>) {
       into.add_double(number, value);
+    } else if constexpr (std::is_same_v<Value, float>) {
+      into.add_float(number, value);
     } else if constexpr (std::is_same_v<Value, std::string>) {
       into.add_bytes(number, value);
     } else {
@@ -82,7 +84,9 @@ class Encoder {
       for (const auto& each : value) put(message, 1, each);
     } else {
       for_each_field(value, [&]<typename Field>(std::uint32_t number, const Field& field) {
-        if constexpr (!is_a<Field, std::optional>) {
+        if constexpr (is_a<Field, std::shared_ptr>) {
+          return;
+        } else if constexpr (!is_a<Field, std::optional>) {
           put(message, number, field);
         } else if (field) {
           put(message, number, *field);

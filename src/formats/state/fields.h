@@ -142,13 +142,13 @@ auto fields(Is<SourceStatus> auto& it) {
 auto fields(Is<Window> auto& it) { return std::tie(it.from, it.to); }
 auto fields(Is<SourceSummary> auto& it) {
   return std::tie(it.path, it.source, it.status, it.window, it.sampled, it.timeline_start,
-                  it.last_moments);
+                  it.last_moments, it.rank_logs, it.rank_progress, it.trends, it.profile);
 }
 auto fields(Is<Summary> auto& it) {
   return std::tie(it.grouped_by, it.sources, it.devices, it.sensed, it.tariff, it.kernels,
                   it.recorded_kernels, it.metrics, it.spans, it.transfers, it.calls, it.failures,
                   it.marks, it.engines, it.bill, it.requests, it.serving_energy,
-                  it.kernels_without_launch, it.losses);
+                  it.kernels_without_launch, it.losses, it.job, it.hangs, it.notes);
 }
 auto fields(Is<LiveEvent> auto& it) {
   return std::tie(it.time, it.kind, it.severity, it.name, it.detail, it.dimensions, it.properties,

@@ -3,6 +3,7 @@
 #include "formats/state/decoder.h"
 #include "formats/state/encoder.h"
 #include "model/bounds.h"
+#include "model/summary_tables.h"
 
 namespace wattline::state {
 namespace {
@@ -42,14 +43,11 @@ void check(const SensedDevice& each) {
 
 // What the outputs rely on, as the analysis never gives anything else.
 void check(const Summary& summary) {
-  const auto check_groups = [&](const auto&... tables) {
-    const auto fits = [&](const auto& row) {
-      return row.first.group.size() == summary.grouped_by.size();
-    };
-    require((std::ranges::all_of(tables, fits) && ...));
-  };
-  check_groups(summary.kernels, summary.recorded_kernels, summary.metrics, summary.spans,
-               summary.transfers, summary.calls, summary.failures, summary.marks, summary.bill);
+  for_each_table([&](auto table) {
+    for (const auto& row : summary.*table) {
+      require(row.first.group.size() == summary.grouped_by.size());
+    }
+  });
   const auto check_sources = [&](const auto&... lists) {
     const auto has_one = [&](const auto& each) { return each.source < summary.sources.size(); };
     require((std::ranges::all_of(lists, has_one) && ...));
@@ -99,12 +97,9 @@ void check_size(const JobState& job) {
   const Summary& all = job.summary;
   require(all.grouped_by.size() <= most_dimensions && job.events.kept.size() <= RecentEvents::most);
   check_size(job.dimensions);
-  const auto check_keys = [](const auto& table) {
-    for (const auto& [key, totals] : table) check_size(key);
-  };
-  [&](const auto&... tables) { (check_keys(tables), ...); }(
-      all.kernels, all.recorded_kernels, all.metrics, all.spans, all.transfers, all.calls,
-      all.failures, all.marks, all.bill);
+  for_each_table([&](auto table) {
+    for (const auto& [key, totals] : all.*table) check_size(key);
+  });
 }
 
 }  // namespace

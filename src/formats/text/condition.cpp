@@ -14,13 +14,6 @@ namespace {
 constexpr std::size_t most_devices_named = 3;
 constexpr std::size_t most_ranges_named = 3;
 
-// Without a meter nothing shows which devices were used.
-bool concerns_run(const Summary& summary, const SensedDevice& device) {
-  return device.is_used || std::ranges::none_of(summary.sensed, [&](const SensedDevice& other) {
-           return other.is_used && other.source == device.source;
-         });
-}
-
 std::vector<const SensedDevice*> throttled_devices(const Summary& summary) {
   std::vector<const SensedDevice*> devices;
   for (const SensedDevice& device : summary.sensed) {
@@ -31,15 +24,6 @@ std::vector<const SensedDevice*> throttled_devices(const Summary& summary) {
   std::ranges::stable_sort(devices, std::greater{},
                            [](auto* device) { return device->throttling->throttled_ns; });
   return devices;
-}
-
-std::string reasons_in_words(std::uint32_t reasons) {
-  std::string words;
-  for (std::size_t reason = 0; reason < throttle_reasons.size(); ++reason) {
-    if ((reasons >> reason & 1) == 0) continue;
-    words.append(words.empty() ? "" : " and ").append(throttle_reasons[reason].words);
-  }
-  return words;
 }
 
 Nanos offset_in_source(const Summary& summary, const SensedDevice& device, Nanos time) {
@@ -99,6 +83,21 @@ std::string describe_health(const Summary& summary, const SensedDevice& device) 
 }
 
 }  // namespace
+
+std::string reasons_in_words(std::uint32_t reasons) {
+  std::string words;
+  for (std::size_t reason = 0; reason < throttle_reasons.size(); ++reason) {
+    if ((reasons >> reason & 1) == 0) continue;
+    words.append(words.empty() ? "" : " and ").append(throttle_reasons[reason].words);
+  }
+  return words;
+}
+
+bool concerns_run(const Summary& summary, const SensedDevice& device) {
+  return device.is_used || std::ranges::none_of(summary.sensed, [&](const SensedDevice& other) {
+           return other.is_used && other.source == device.source;
+         });
+}
 
 std::string with_reasons(std::string text, const Health& health) {
   for (const std::string& reason : health.reasons) {

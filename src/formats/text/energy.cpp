@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formats/text/cost.h"
 #include "formats/text/labels.h"
 #include "formats/text/layout.h"
 #include "formats/text/tables.h"
@@ -11,16 +12,6 @@
 
 namespace wattline::text {
 namespace {
-
-std::string describe_meter(const MeterSummary& meter) {
-  std::string text = meter.is_counter ? "by its energy counter" : "by its power readings";
-  if (meter.update_period_ns) text += ", new every " + duration(*meter.update_period_ns);
-  if (meter.window_ns && meter.lag_ns) {
-    text += fmt::format(", each over {} and {} {}", duration(*meter.window_ns),
-                        duration(std::abs(*meter.lag_ns)), *meter.lag_ns < 0 ? "early" : "late");
-  }
-  return text;
-}
 
 std::string describe_parts(const MeterSummary& meter) {
   const EnergyTotals& parts = meter.energy;
@@ -44,6 +35,21 @@ std::string describe_metered(const Summary& summary, const SensedDevice& device)
          paragraph(describe_parts(meter), "    ") + paragraph(describe_meter(meter), "    ");
 }
 
+std::string many_meters(const Summary& summary, std::vector<const SensedDevice*> devices,
+                        std::size_t most_rows) {
+  std::ranges::stable_sort(devices, std::greater{},
+                           [](auto* device) { return device->meter->energy.total_j; });
+  Grid grid({"The most energy first", "Energy", "Idle", "Mean", "Peak", "Hottest"});
+  for (const SensedDevice* device : first_of(devices, most_rows)) {
+    const MeterSummary& meter = *device->meter;
+    grid.add({sensed_label(summary, *device), joules(meter.energy.total_j),
+              marked(meter.energy.idle_is_estimate, joules(meter.energy.idle_j)),
+              watts(meter.mean_watts()), meter.peak_watts ? watts(*meter.peak_watts) : "-",
+              device->peak_celsius ? fmt::format("{:.0f} C", *device->peak_celsius) : "-"});
+  }
+  return grid.render();
+}
+
 std::string energy_title(const EnergyTotals& total, const Summary& summary) {
   const Tariff& tariff = summary.tariff;
   const bool is_behind = std::ranges::any_of(summary.sources, [](const SourceSummary& source) {
@@ -57,25 +63,6 @@ std::string energy_title(const EnergyTotals& total, const Summary& summary) {
   return title;
 }
 
-std::string why_no_energy(const Summary& summary) {
-  const auto explained = std::ranges::max_element(summary.sensed, {}, [](const SensedDevice& it) {
-    return std::pair(!it.why_no_meter.empty(), it.is_used);
-  });
-  const bool has_other = std::ranges::any_of(
-      summary.sensed, [](const SensedDevice& device) { return device.meter.has_value(); });
-  if (explained != summary.sensed.end() && !explained->why_no_meter.empty()) {
-    return fmt::format("Energy: unknown. The meter of {} gave none: {}.",
-                       sensed_label(summary, *explained), explained->why_no_meter);
-  }
-  if (has_other) return "Energy: unknown, since no device that was used has a readable meter.";
-  const bool was_sensed = std::ranges::any_of(summary.sources, [](const SourceSummary& source) {
-    return source.status.level.value_or(Level::off) != Level::off && !source.is_outside_window();
-  });
-  return was_sensed ? "Energy: unknown, since no meter was readable (NVML, hwmon or RAPL). "
-                      "`wattline doctor` says why."
-                    : "";
-}
-
 std::string meters_section(const Summary& summary, std::size_t most_rows) {
   const std::optional<EnergyTotals> total = total_energy(summary.sensed);
   if (!total) {
@@ -83,16 +70,23 @@ std::string meters_section(const Summary& summary, std::size_t most_rows) {
     return reason.empty() ? "" : "\n" + paragraph(reason);
   }
   std::string out = "\n" + paragraph(energy_title(*total, summary));
-  std::size_t counted_meters = 0;
+  std::vector<const SensedDevice*> used;
   double processors_j = 0;
   for (const SensedDevice& device : summary.sensed) {
     if (!device.meter) continue;
-    if (device.is_used && ++counted_meters <= most_rows) out += describe_metered(summary, device);
+    if (device.is_used) used.push_back(&device);
     if (!device.is_used && device.kind == TrackKind::cpu_sensors) {
       processors_j += device.meter->energy.total_j;
     }
   }
-  out += Tables(summary, most_rows).remainder(counted_meters);
+  if (used.size() > most_devices_in_full) {
+    out += many_meters(summary, used, most_rows);
+  } else {
+    for (const SensedDevice* device : first_of(used, most_rows)) {
+      out += describe_metered(summary, *device);
+    }
+  }
+  out += Tables(summary, most_rows).remainder(used.size());
   if (processors_j > 0 && summary.sources.size() == 1) {
     out += paragraph("Not included: " + joules(processors_j) + " in the processors.", "  ");
   }
@@ -159,6 +153,35 @@ std::string span_energy(const Tables& tables, const Table<SpanTotals>& spans) {
 }
 
 }  // namespace
+
+std::string why_no_energy(const Summary& summary) {
+  const auto explained = std::ranges::max_element(summary.sensed, {}, [](const SensedDevice& it) {
+    return std::pair(!it.why_no_meter.empty(), it.is_used);
+  });
+  const bool has_other = std::ranges::any_of(
+      summary.sensed, [](const SensedDevice& device) { return device.meter.has_value(); });
+  if (explained != summary.sensed.end() && !explained->why_no_meter.empty()) {
+    return fmt::format("Energy: unknown. The meter of {} gave none: {}.",
+                       sensed_label(summary, *explained), explained->why_no_meter);
+  }
+  if (has_other) return "Energy: unknown, since no device that was used has a readable meter.";
+  const bool was_sensed = std::ranges::any_of(summary.sources, [](const SourceSummary& source) {
+    return source.status.level.value_or(Level::off) != Level::off && !source.is_outside_window();
+  });
+  return was_sensed ? "Energy: unknown, since no meter was readable (NVML, hwmon or RAPL). "
+                      "`wattline doctor` says why."
+                    : "";
+}
+
+std::string describe_meter(const MeterSummary& meter) {
+  std::string text = meter.is_counter ? "by its energy counter" : "by its power readings";
+  if (meter.update_period_ns) text += ", new every " + duration(*meter.update_period_ns);
+  if (meter.window_ns && meter.lag_ns) {
+    text += fmt::format(", each over {} and {} {}", duration(*meter.window_ns),
+                        duration(std::abs(*meter.lag_ns)), *meter.lag_ns < 0 ? "early" : "late");
+  }
+  return text;
+}
 
 std::string energy_sections(const Summary& summary, std::size_t most_rows) {
   const Tables tables(summary, most_rows);

@@ -7,6 +7,8 @@
 
 #include "formats/text/condition.h"
 #include "formats/text/cost.h"
+#include "formats/text/hangs.h"
+#include "formats/text/job.h"
 #include "formats/text/labels.h"
 #include "formats/text/layout.h"
 #include "formats/text/requests.h"
@@ -21,8 +23,17 @@ using Findings = std::vector<std::string>;
 
 constexpr std::size_t name_columns = 70;
 
-void add_caveats(const Summary& summary, Findings& found) {
+void add_first_notes(Findings notes, Findings& found) {
   constexpr std::size_t most = 8;
+  if (notes.size() > most) {
+    const std::size_t left = notes.size() - most;
+    notes.resize(most);
+    notes.push_back(fmt::format("{} more such notes are in the JSON report.", left));
+  }
+  found.insert(found.end(), notes.begin(), notes.end());
+}
+
+void add_caveats(const Summary& summary, Findings& found) {
   Findings caveats;
   const auto add = [&](const std::string& text) {
     if (std::ranges::find(caveats, text) == caveats.end()) caveats.push_back(text);
@@ -34,13 +45,9 @@ void add_caveats(const Summary& summary, Findings& found) {
     }
     for (const Note& note : source.status.notes) add(note.text);
   }
-  if (caveats.size() > most) {
-    const std::size_t left = caveats.size() - most;
-    caveats.resize(most);
-    caveats.push_back(fmt::format("{} more such notes are in the JSON report.", left));
-  }
-  found.insert(found.end(), caveats.begin(), caveats.end());
-  for (const Note& note : input_notes(summary)) found.push_back(note.text);
+  add_first_notes(std::exchange(caveats, {}), found);
+  for (const Note& note : input_notes(summary)) add(note.text);
+  add_first_notes(caveats, found);
   const Losses& losses = summary.losses;
   if (losses[Loss::dropped_records] + losses[Loss::undelivered_records] +
           losses[Loss::invalid_timestamps] + losses[Loss::malformed_records] >
@@ -160,12 +167,19 @@ bool is_recovered(const SourceSummary& source) {
   return std::ranges::count(source.status.notes, "recovered", &Note::code) > 0;
 }
 
-std::vector<std::string> findings(const Summary& summary) {
+std::vector<std::string> warnings(const Summary& summary) {
   Findings found;
   add_caveats(summary, found);
   add_failures(summary, found);
   add_recorded_failures(summary, found);
   std::ranges::move(condition_findings(summary), std::back_inserter(found));
+  return found;
+}
+
+std::vector<std::string> findings(const Summary& summary) {
+  Findings found = hang_findings(summary);
+  std::ranges::move(job_findings(summary), std::back_inserter(found));
+  std::ranges::move(warnings(summary), std::back_inserter(found));
   if (std::string slowest = slowest_request_finding(summary); !slowest.empty()) {
     found.push_back(std::move(slowest));
   }

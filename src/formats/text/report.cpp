@@ -11,8 +11,10 @@
 #include "formats/text/energy.h"
 #include "formats/text/engines.h"
 #include "formats/text/findings.h"
+#include "formats/text/hangs.h"
 #include "formats/text/heading.h"
 #include "formats/text/instruments.h"
+#include "formats/text/job.h"
 #include "formats/text/labels.h"
 #include "formats/text/last_moments.h"
 #include "formats/text/layout.h"
@@ -36,8 +38,12 @@ class Report {
   [[nodiscard]] std::string render() const {
     std::string found;
     for (const std::string& finding : findings(summary_)) found += paragraph(finding, "  * ");
-    return heading(summary_) + last_moments_sections(summary_, rows_) + section("Findings", found) +
-           bill_section(summary_, rows_) +
+    const std::string first = section("Findings", found);
+    // The processes of a job that hung are killed for that.
+    const std::string endings = last_moments_sections(summary_, rows_);
+    return heading(summary_) +
+           (summary_.hangs ? first + hang_section(summary_, rows_) + endings : endings + first) +
+           job_sections(summary_, rows_) + bill_section(summary_, rows_) +
            section("Slowest requests", slowest_requests(summary_, (rows_ + 2) / 3)) +
            engine_sections(summary_, rows_) + section("Devices", devices()) + kernels() +
            recorded_kernel_sections(summary_, tables_) + section("Ranges", spans()) +
@@ -61,7 +67,34 @@ class Report {
     return device_labels_[&device - summary_.devices.data()];
   }
 
+  [[nodiscard]] std::string many_devices() const {
+    std::vector<const DeviceSummary*> devices;
+    devices.reserve(summary_.devices.size());
+    for (const DeviceSummary& device : summary_.devices) devices.push_back(&device);
+    std::ranges::stable_sort(devices, {}, [](const DeviceSummary* device) {
+      return std::pair(!device->has_work(), device->busy_ns);
+    });
+    Grid grid({"The least busy first", "Busy", "Share", "Idle", "Peak memory"});
+    for (const DeviceSummary* device : first_of(devices, rows_)) {
+      Cells cells{label_of(*device) + (device->name.empty() ? "" : ": " + device->name), "-", "-",
+                  "-", "-"};
+      if (device->has_work()) {
+        const bool is_bound = device->busy_is_lower_bound;
+        const bool is_estimate = device->busy_is_estimate;
+        cells[1] = (is_bound ? ">" : "") + marked(is_estimate, duration(device->busy_ns));
+        cells[2] = share(device->busy_ns, device->active_ns());
+        cells[3] = (is_bound ? "<" : "") + marked(is_estimate, duration(device->idle_ns()));
+      }
+      if (const std::optional<DeviceMemory>& used = device->memory) {
+        cells[4] = (used->peak_is_lower_bound ? ">" : "") + size(used->peak_bytes);
+      }
+      grid.add(std::move(cells));
+    }
+    return grid.render() + tables_.remainder(devices.size());
+  }
+
   [[nodiscard]] std::string devices() const {
+    if (summary_.devices.size() > most_devices_in_full) return many_devices();
     std::string out;
     for (const DeviceSummary& device : first_of(summary_.devices, rows_)) {
       out += paragraph(label_of(device) + (device.name.empty() ? "" : ": " + device.name), "  ");

@@ -109,6 +109,10 @@ std::string parts_of(const RequestSummary& request) {
 
 }  // namespace
 
+std::string_view cause_label(Cause cause) {
+  return cause_words[static_cast<std::size_t>(cause)].label;
+}
+
 std::string slowest_requests(const Summary& summary, std::size_t most_rows) {
   const std::vector<const RequestSummary*> ended = ended_by_slowness(summary);
   if (ended.empty()) return oldest_unfinished(summary);

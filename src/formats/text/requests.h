@@ -15,4 +15,6 @@ std::string slowest_request_finding(const Summary& summary);
 // All that is known of one request, with a sentence that names the largest part of its time.
 std::string explain(const Summary& summary, const RequestSummary& request);
 
+std::string_view cause_label(Cause cause);  // "own prefill"
+
 }  // namespace wattline::text

@@ -15,6 +15,9 @@ namespace wattline::text {
 
 using Cells = std::vector<std::string>;
 
+// More than these get a row of a table each.
+inline constexpr std::size_t most_devices_in_full = 8;
+
 template <typename Row>
 std::span<const Row> first_of(const std::vector<Row>& rows, std::size_t count) {
   return std::span(rows).first(std::min(rows.size(), count));

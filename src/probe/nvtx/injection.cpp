@@ -4,6 +4,7 @@
 #include "probe/first_copy.h"
 #include "probe/guard.h"
 #include "probe/nvtx/messages.h"
+#include "probe/nvtx/nccl.h"
 #include "probe/process.h"
 #include "probe/thread_state.h"
 
@@ -61,6 +62,37 @@ int pop_in(nvtxDomainHandle_t domain) {
   return epoch == 0 ? untracked : record_pop(domain_from(domain), epoch);
 }
 
+// A collective lies inside its range.
+[[gnu::noinline]] int push_of_nccl(nvtxDomainHandle_t domain, Attributes attributes) {
+  const int depth = push_in(domain, attributes);
+  nccl::pushed(attributes);
+  return depth;
+}
+
+[[gnu::noinline]] int pop_of_nccl(nvtxDomainHandle_t domain, const nvtxPayloadData_t* payload) {
+  nccl::popped(payload);
+  return pop_in(domain);
+}
+
+int push_in_domain(nvtxDomainHandle_t domain, Attributes attributes) {
+  return nccl::is_its(domain) ? push_of_nccl(domain, attributes) : push_in(domain, attributes);
+}
+
+int pop_in_domain(nvtxDomainHandle_t domain) {
+  return nccl::is_its(domain) ? pop_of_nccl(domain, nullptr) : pop_in(domain);
+}
+
+int pop_with_payload(nvtxDomainHandle_t domain, const nvtxPayloadData_t* data, size_t count) {
+  return nccl::is_its(domain) ? pop_of_nccl(domain, count > 0 ? data : nullptr) : pop_in(domain);
+}
+
+// A schema that asks for no number of its own gets 0, which says that it was not registered.
+std::uint64_t register_schema(nvtxDomainHandle_t domain, const nvtxPayloadSchemaAttr_t* schema) {
+  if (!schema || (schema->fieldMask & NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_SCHEMA_ID) == 0) return 0;
+  if (nccl::is_its(domain)) nccl::add_schema(*schema);
+  return schema->schemaId;
+}
+
 template <typename Message>
 nvtxRangeId_t start_in(nvtxDomainHandle_t domain, Message message) {
   const std::uint32_t epoch = current_epoch();
@@ -90,8 +122,7 @@ auto in_default_domain(Arguments... arguments) {
   return hook(nullptr, arguments...);
 }
 
-// The payload extension's calls carry their names in schemas, which are not read. They still open
-// and close ranges: NCCL begins some with the plain calls and ends them with these.
+// The payload extension's calls carry their names in their payloads, where none is looked for.
 template <auto hook>
 auto unnamed(nvtxDomainHandle_t domain, const nvtxPayloadData_t* /*data*/, size_t /*count*/) {
   return hook(domain, Attributes{nullptr});
@@ -103,7 +134,10 @@ nvtxStringHandle_t register_string(nvtxDomainHandle_t domain, Message text) {
   return handle_of(domain_from(domain), label_from(domain_from(domain), text));
 }
 
-nvtxDomainHandle_t create_domain(const char* name) { return handle_of(domain_of(bounded(name))); }
+nvtxDomainHandle_t create_domain(const char* name) {
+  auto* const handle = handle_of(domain_of(bounded(name)));
+  return bounded(name) == nccl::domain_name ? nccl::as_its(handle) : handle;
+}
 
 nvtxDomainHandle_t create_wide_domain(const wchar_t* name) {
   Domain domain = default_domain;
@@ -150,8 +184,8 @@ void install(const NvtxExportTableCallbacks& callbacks) {
   domains.set(NVTX_CBID_CORE2_DomainMarkEx, &mark_in<Attributes>);
   domains.set(NVTX_CBID_CORE2_DomainRangeStartEx, &start_in<Attributes>);
   domains.set(NVTX_CBID_CORE2_DomainRangeEnd, &end_in);
-  domains.set(NVTX_CBID_CORE2_DomainRangePushEx, &push_in<Attributes>);
-  domains.set(NVTX_CBID_CORE2_DomainRangePop, &pop_in);
+  domains.set(NVTX_CBID_CORE2_DomainRangePushEx, &push_in_domain);
+  domains.set(NVTX_CBID_CORE2_DomainRangePop, &pop_in_domain);
   domains.set(NVTX_CBID_CORE2_DomainRegisterStringA, &register_string<const char*>);
   domains.set(NVTX_CBID_CORE2_DomainRegisterStringW, &register_string<const wchar_t*>);
   domains.set(NVTX_CBID_CORE2_DomainCreateA, &create_domain);
@@ -163,11 +197,10 @@ void install(const nvtxExtModuleSegment_t& segment) {
     if (slot < segment.slotCount) segment.functionSlots[slot] = reinterpret_cast<intptr_t>(hook);
   };
   set(NVTX3EXT_CBID_nvtxMarkPayload, &unnamed<mark_in<Attributes>>);
-  set(NVTX3EXT_CBID_nvtxRangePushPayload, &unnamed<push_in<Attributes>>);
+  set(NVTX3EXT_CBID_nvtxRangePushPayload, &unnamed<push_in_domain>);
   set(NVTX3EXT_CBID_nvtxRangeStartPayload, &unnamed<start_in<Attributes>>);
-  set(
-      NVTX3EXT_CBID_nvtxRangePopPayload,
-      +[](nvtxDomainHandle_t domain, const nvtxPayloadData_t*, size_t) { return pop_in(domain); });
+  set(NVTX3EXT_CBID_nvtxRangePopPayload, &pop_with_payload);
+  set(NVTX3EXT_CBID_nvtxPayloadSchemaRegister, &register_schema);
   set(
       NVTX3EXT_CBID_nvtxRangeEndPayload,
       +[](nvtxDomainHandle_t domain, nvtxRangeId_t range, const nvtxPayloadData_t*, size_t) {

@@ -20,6 +20,7 @@ class AnySink : public RecordSink {
   void add(const HealthChange& record) override { pass(record); }
   void add(const ServingRecord& record) override { pass(record); }
   void add(const Coverage& record) override { pass(record); }
+  void add(const CollectiveRecord& record) override { pass(record); }
   void add(const CarriedTotals& record) override { pass(record); }
 
  private:

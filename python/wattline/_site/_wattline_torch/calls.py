@@ -1,0 +1,140 @@
+"""Collectives that Python starts. Each is a call of a method of ProcessGroup, which gives a Work.
+
+One on the host ends when the program's `wait` does. A callback would know its end sooner, but it
+runs on gloo's thread, and the process aborts if that asks for the GIL while Python exits.
+"""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from . import groups, patching, probe
+from .groups import Group, thread
+
+# Each operation's methods, in one version of torch or another.
+_METHODS = {
+    "all_gather": "allgather allgather_coalesced _allgather_base all_gather_single "
+    "all_gather_single_coalesced allgather_into_tensor_coalesced",
+    "all_reduce": "allreduce allreduce_coalesced",
+    "all_to_all": "alltoall alltoall_base all_to_all_single",
+    "barrier": "barrier monitored_barrier",
+    "broadcast": "broadcast",
+    "gather": "gather gather_single gather_into_tensor",
+    "recv": "recv recv_anysource",
+    "reduce": "reduce",
+    "reduce_scatter": "reduce_scatter _reduce_scatter_base reduce_scatter_single "
+    "reduce_scatter_single_coalesced reduce_scatter_tensor_coalesced",
+    "scatter": "scatter",
+    "send": "send",
+}
+
+# By the id of its Work, which is not kept alive, since it holds tensors.
+_awaited: dict[int, tuple[int, weakref.ref[Any]]] = {}
+os.register_at_fork(after_in_child=_awaited.clear)
+
+
+def patch() -> None:
+    owner = groups.native.ProcessGroup
+    for operation, methods in _METHODS.items():
+        for method in vars(owner).keys() & methods.split():
+            wrapper = _monitor if method == "monitored_barrier" else _start
+            patching.Method(owner, method, groups.is_torchs_own, wrapper, operation)
+    _patch_wait(groups.native.Work)
+
+
+def _patch_wait(owner: Any) -> None:
+    original = owner.wait
+
+    # In a Python subclass pybind11 takes this for an override. It calls that no second time only
+    # if the caller has the method's name, and the object as its first argument.
+    @functools.wraps(original)
+    def wait(self: object, /, *arguments: Any, **keywords: Any) -> Any:
+        if collective := _take(id(self)):
+            return run_to_end(collective, probe.COMPLETED, original, (self, *arguments), keywords)
+        return original(self, *arguments, **keywords)
+
+    owner.wait = patching.as_native_method(wait)
+
+
+def _enter(operation: str, arguments: Any, keywords: Any) -> tuple[Group, int, bool] | None:
+    group = None if thread.is_in_collective else groups.find(arguments[0])
+    if group is None or (group.is_reducing and group.reduces_in_python):
+        return None
+    is_on_host = group.is_on_host((*arguments[1:], *keywords.values()))
+    return group, group.enter(operation), is_on_host
+
+
+def run_as_part(original: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
+    """The collectives that it starts belong to another, and are not recorded."""
+    before = thread.is_in_collective
+    try:
+        thread.is_in_collective = True
+        return original(*arguments, **keywords)
+    finally:
+        thread.is_in_collective = before
+
+
+def run_to_end(
+    collective: int, outcome: int, original: Callable[..., Any], arguments: Any, keywords: Any
+) -> Any:
+    try:
+        return run_as_part(original, arguments, keywords)
+    except Exception:
+        outcome = probe.FAILED
+        raise
+    finally:
+        probe.end(collective, outcome)
+
+
+def _start(original: Callable[..., Any], operation: str, arguments: Any, keywords: Any) -> Any:
+    entered = probe.safely(_enter, operation, arguments, keywords)
+    if entered is None:
+        return original(*arguments, **keywords)
+    group, collective, is_on_host = entered
+    work = thread.starting = None
+    try:
+        work = run_as_part(original, arguments, keywords)
+    except Exception as error:
+        # A handler runs once torch's call has returned, so the collective is under way.
+        if not probe.is_from_signal_handler(error):
+            group.withdraw(operation)
+            probe.end(collective, probe.FAILED)
+            collective = 0
+        raise
+    finally:
+        if collective and not (is_on_host and probe.safely(_await, work, collective)):
+            probe.end(collective, probe.ENQUEUED)
+    return work
+
+
+def _monitor(original: Callable[..., Any], operation: str, arguments: Any, keywords: Any) -> Any:
+    entered = probe.safely(_enter, operation, arguments, keywords)
+    if entered is None:
+        return original(*arguments, **keywords)
+    thread.starting = None
+    return run_to_end(entered[1], probe.COMPLETED, original, arguments, keywords)
+
+
+def _await(work: object, collective: int) -> bool:
+    if work is None:
+        return False
+    key = id(work)
+    # Nobody waited for it, or only through its future, so its end will never be known.
+    _awaited[key] = collective, weakref.ref(work, lambda _: probe.end(_take(key), probe.ENQUEUED))
+    return True
+
+
+def _take(key: int) -> int:
+    return _awaited.pop(key, (0, None))[0]
+
+
+@atexit.register
+def _end_all() -> None:
+    """Later, Python may have cleared what a dropped Work's callback needs."""
+    for key in list(_awaited):
+        probe.end(_take(key), probe.ENQUEUED)

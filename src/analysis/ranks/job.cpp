@@ -1,0 +1,275 @@
+#include "analysis/ranks/job.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "analysis/ranks/heat.h"
+#include "analysis/ranks/stragglers.h"
+
+namespace wattline::analysis::ranks {
+namespace {
+
+constexpr std::uint64_t fewest_collectives = 16;
+constexpr std::size_t fewest_in_group = 8;
+constexpr std::size_t fewest_steps = 20;
+constexpr std::size_t most_blocks = 256;
+constexpr double false_alarm_chance = 0.002;  // For a whole job.
+
+// The first row of each step or, with too few steps, every row. Then at most `most_blocks` of
+// those.
+std::vector<std::size_t> block_starts(const JobView& view, const MatchedGroup& group) {
+  const std::vector<RankStep>& steps = view.member_of(group, 0).log->steps;
+  std::vector<std::size_t> starts;
+  auto next_step = steps.begin();
+  for (std::size_t row = 0; row < group.rows(); ++row) {
+    const auto before = next_step;
+    const Nanos time = group.at(view.members, 0, row)->start;
+    while (next_step != steps.end() && next_step->start <= time) ++next_step;
+    if (row == 0 || next_step != before) starts.push_back(row);
+  }
+  const bool is_by_steps = starts.size() >= fewest_steps;
+  const std::size_t count = is_by_steps ? starts.size() : group.rows();
+  std::vector<std::size_t> chosen;
+  for (std::size_t at = 0; at < count; at += (count + most_blocks - 1) / most_blocks) {
+    chosen.push_back(is_by_steps ? starts[at] : at);
+  }
+  return chosen;
+}
+
+// The traced time up to each row's end, from the end of the one before. The first gets the mean.
+std::vector<double> row_times(const JobView& view, const MatchedGroup& group) {
+  const std::vector<Arrival>& arrivals = view.member_of(group, 0).log->arrivals;
+  const std::vector<std::uint32_t>& rows = group.arrivals[0];
+  std::vector<double> times(rows.size());
+  for (std::size_t row = 1; row < rows.size(); ++row) {
+    auto time = static_cast<double>(arrivals[rows[row]].end() - arrivals[rows[row - 1]].end());
+    for (std::uint32_t at = rows[row - 1] + 1; group.is_of_kernels && at <= rows[row]; ++at) {
+      time -= arrivals[at].untraced_ns;
+    }
+    times[row] = std::max(time, 0.0);
+    times[0] += times[row] / static_cast<double>(rows.size() - 1);
+  }
+  return times;
+}
+
+// Goes through each group once, for the ranks' totals, the heat map and the groups' blocks.
+class Surveyor {
+ public:
+  explicit Surveyor(const JobView& view) : view_(view), totals_(view.members.size()), heat_(view) {}
+
+  GroupSurvey survey(const MatchedGroup& group, JobGroup& shown) {
+    const std::size_t size = group.members.size();
+    GroupSurvey survey{.blocks = {block_starts(view_, group)}};
+    Blocks& blocks = survey.blocks;
+    blocks.time_ns.resize(blocks.first_rows.size());
+    blocks.own_ns.assign(size, std::vector(blocks.first_rows.size(), std::nan("")));
+    const std::vector<double> times = row_times(view_, group);
+    survey.wall_ns =
+        times[0] + double(view_.end_of(group, group.rows() - 1) - view_.end_of(group, 0));
+    std::vector<Totals> here(size);
+    DelayReader reader(view_.members, group);
+    for (std::size_t row = 0, block = 0; row < group.rows(); ++row) {
+      if (block + 1 < blocks.first_rows.size() && row == blocks.first_rows[block + 1]) ++block;
+      blocks.time_ns[block] += times[row];
+      const std::vector<Delay>& delays = reader.next();
+      heat_.add(group, row, delays);
+      for (std::size_t column = 0; column < size; ++column) {
+        if (!delays[column].is_present) continue;
+        double& own = blocks.own_ns[column][block];
+        own = (std::isnan(own) ? 0 : own) + delays[column].own;
+        here[column].add(delays[column]);
+        totals_[group.members[column]].add(delays[column]);
+      }
+    }
+    shown = {.name = group.name, .collectives = group.rows()};
+    for (std::size_t column = 0; column < size; ++column) {
+      survey.passed_on_ns.push_back(std::min(here[column].late, here[column].inherited));
+      shown.ranks.push_back(view_.member_of(group, column).log->rank);
+      shown.waiting_ns += std::llround(here[column].waiting / static_cast<double>(size));
+      shown.transfer_ns += std::llround(here[column].transfer / static_cast<double>(size));
+    }
+    std::ranges::sort(shown.ranks);
+    return survey;
+  }
+
+  void finish(JobSummary& job) && {
+    for (std::size_t at = 0; at < totals_.size(); ++at) {
+      const Member& member = view_.members[at];
+      const Totals& it = totals_[at];
+      job.ranks.push_back({member.log->rank, member.source, member.index, member.log->machine,
+                           member.log->arrivals.size() + member.log->arrivals_left_out, it.count,
+                           std::llround(it.waiting), std::llround(it.transfer)});
+      if (it.count > 0) job.ranks.back().late_ns = std::llround(it.late / double(it.count));
+    }
+    job.heat = std::move(heat_).finish();
+  }
+
+ private:
+  struct Totals {
+    std::uint64_t count = 0;
+    double waiting = 0;
+    double transfer = 0;
+    double late = 0;
+    double inherited = 0;
+
+    void add(const Delay& delay) {
+      *this = {count + 1, waiting + delay.waiting, transfer + delay.transfer, late + delay.late,
+               inherited + delay.inherited};
+    }
+  };
+
+  const JobView& view_;
+  std::vector<Totals> totals_;
+  HeatMapper heat_;
+};
+
+// Those that share no time with the largest group, and no collective, even through others.
+std::set<const RankLog*> strangers_among(const Members& members,
+                                         const std::vector<MatchedGroup>& groups) {
+  std::vector<bool> is_matched(members.size());
+  if (!groups.empty()) is_matched[groups.front().members.front()] = true;
+  for (bool has_grown = true; std::exchange(has_grown, false);) {
+    for (const MatchedGroup& group : groups) {
+      if (std::ranges::none_of(group.members, [&](std::size_t it) { return bool(is_matched[it]); }))
+        continue;
+      for (const std::size_t member : group.members) {
+        has_grown |= !is_matched[member];
+        is_matched[member] = true;
+      }
+    }
+  }
+  Members by_time = members;
+  std::ranges::stable_sort(by_time, {}, [](const Member& it) { return it.log->first_seen; });
+  const Member& usual =
+      groups.empty() ? by_time[by_time.size() / 2] : members[groups.front().members.front()];
+  std::set<const RankLog*> strangers;
+  for (std::size_t at = 0; at < members.size(); ++at) {
+    const Member& it = members[at];
+    // A rank that is stuck may have recorded nothing for a long time before the others did.
+    const Nanos apart = it.log->arrivals.empty() ? 3'600 * second : usual_clock_offset;
+    if (!is_matched[at] && it.source != usual.source &&
+        time_in_common(*it.log, *usual.log) < -apart) {
+      strangers.insert(it.log);
+    }
+  }
+  return strangers;
+}
+
+// Empty if there are enough.
+std::string lack_of_collectives(const JobSummary& job) {
+  if (job.ranks.size() < 2) return "there is only one rank of the job";
+  const std::uint64_t seen = std::ranges::max(job.ranks, {}, &JobRank::collectives).collectives;
+  const std::uint64_t matched = std::ranges::max(job.ranks, {}, &JobRank::matched).matched;
+  if (seen == 0)
+    return "no collective was recorded from start to end; on a GPU, that takes level kernel";
+  if (seen < fewest_collectives) {
+    return fmt::format("no rank has more than {} collective{}, and it takes {}", seen,
+                       seen == 1 ? "" : "s", fewest_collectives);
+  }
+  if (matched < fewest_collectives) {
+    return fmt::format(
+        "only {} of a rank's collectives can be matched with another's, and it takes {}", matched,
+        fewest_collectives);
+  }
+  if (std::ranges::max(job.groups, {}, &JobGroup::collectives).collectives < fewest_in_group) {
+    return fmt::format("no process group has {} collectives", fewest_in_group);
+  }
+  return "";
+}
+
+void note_limits(const JobView& view, JobSummary& job) {
+  std::vector<std::int64_t> unjudged;
+  std::size_t fewest_kept = std::numeric_limits<std::size_t>::max();
+  for (std::size_t at = 0; at < job.ranks.size(); ++at) {
+    if (job.ranks[at].matched < fewest_collectives) unjudged.push_back(job.ranks[at].rank);
+    const RankLog& log = *view.members[at].log;
+    if (log.arrivals_left_out > 0) fewest_kept = std::min(fewest_kept, log.arrivals.size());
+  }
+  if (!unjudged.empty()) {
+    job.notes.push_back(
+        {"ranks_not_compared",
+         fmt::format("Cannot tell whether {} {} late: too few collectives match another rank's.",
+                     unjudged.size() == 1 ? "rank" : "ranks",
+                     rank_list(unjudged) + (unjudged.size() == 1 ? " is" : " are"))});
+  }
+  if (fewest_kept < std::numeric_limits<std::size_t>::max()) {
+    job.notes.push_back({"oldest_collectives_left_out",
+                         fmt::format("Ranks are compared on their newest {} collectives. `wattline "
+                                     "report` with --from and --to compares them on others.",
+                                     fewest_kept)});
+  }
+}
+
+// Of the first group that has any.
+std::string ranks_in(const JobView& view, const std::vector<GroupSurvey>& surveys,
+                     std::vector<std::size_t> Lateness::* columns) {
+  std::vector<std::int64_t> ranks;
+  for (std::size_t at = 0; at < surveys.size() && ranks.empty(); ++at) {
+    for (const std::size_t column : surveys[at].lateness.*columns) {
+      ranks.push_back(view.member_of(view.groups[at], column).log->rank);
+    }
+  }
+  std::ranges::sort(ranks);
+  return ranks.empty() ? "" : (ranks.size() == 1 ? "rank " : "ranks ") + rank_list(ranks);
+}
+
+void judge(const JobView& view, std::vector<GroupSurvey>& surveys, JobSummary& job) {
+  job.why_cannot_tell = lack_of_collectives(job);
+  if (!job.why_cannot_tell.empty()) return;
+  note_limits(view, job);
+  double trials = 0;
+  for (const MatchedGroup& group : view.groups) trials += double(group.members.size());
+  std::vector<bool> is_seen_clearly(view.members.size());
+  for (std::size_t at = 0; at < surveys.size(); ++at) {
+    if (view.groups[at].rows() < fewest_in_group) continue;
+    surveys[at].lateness = find_late_ranks(surveys[at].blocks, false_alarm_chance / trials);
+    if (surveys[at].lateness.is_too_noisy) continue;
+    for (const std::size_t member : view.groups[at].members) is_seen_clearly[member] = true;
+  }
+  job.stragglers = describe_stragglers(view, surveys);
+  for (Straggler& straggler : job.stragglers) {
+    straggler.late_ns =
+        *std::ranges::lower_bound(job.ranks, straggler.rank, {}, &JobRank::rank)->late_ns;
+  }
+  if (!job.stragglers.empty()) {
+    job.verdict = JobVerdict::stragglers;
+  } else if (const auto late = ranks_in(view, surveys, &Lateness::suspects); !late.empty()) {
+    job.why_cannot_tell = "the delays of " + late + " are too few to rule out chance";
+  } else if (const auto early = ranks_in(view, surveys, &Lateness::early); !early.empty()) {
+    job.why_cannot_tell = "no rank is behind the median, but most of a group is behind " + early;
+  } else if (2 * std::ranges::count(is_seen_clearly, true) >= std::ssize(is_seen_clearly)) {
+    job.verdict = JobVerdict::no_straggler;
+  } else {
+    job.why_cannot_tell =
+        "no rank stands out, but their arrivals scatter so much that a delay of 5% could hide";
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<const JobSummary> assess_job(const Summary& summary) {
+  JobSummary job;
+  Members members = choose_members(summary, {}, job);
+  if (members.size() < 2 && job.notes.empty()) return nullptr;
+  std::vector<MatchedGroup> groups = match_groups(members);
+  if (const auto strangers = strangers_among(members, groups); !strangers.empty()) {
+    members = choose_members(summary, strangers, job = {});
+    groups = match_groups(members);
+  }
+  const JobView view{summary, std::move(members), std::move(groups)};
+  job.clocks = view.clocks.fits();
+  Surveyor surveyor(view);
+  std::vector<GroupSurvey> surveys;
+  surveys.reserve(view.groups.size());
+  for (const MatchedGroup& group : view.groups) {
+    surveys.push_back(surveyor.survey(group, job.groups.emplace_back()));
+  }
+  std::move(surveyor).finish(job);
+  judge(view, surveys, job);
+  return std::make_shared<const JobSummary>(std::move(job));
+}
+
+}  // namespace wattline::analysis::ranks
