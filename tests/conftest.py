@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -64,6 +65,18 @@ def perfetto_sql(test_data):
         return [[tuple(row.values()) for row in rows] for rows in results]
 
     return query
+
+
+@pytest.fixture
+def time_out():
+    """A function inside which a signal arrives, whose handler raises TimeoutError."""
+
+    def handler(number, frame):
+        raise TimeoutError
+
+    before = signal.signal(signal.SIGALRM, handler)
+    yield lambda *_: signal.raise_signal(signal.SIGALRM)
+    signal.signal(signal.SIGALRM, before)
 
 
 @pytest.fixture

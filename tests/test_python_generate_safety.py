@@ -124,6 +124,17 @@ def test_an_error_of_ours_switches_off_with_one_message(tiny, caplog, monkeypatc
     assert (after.completed, after.pending + after.active + after.prefilling) == (2, 0)
 
 
+@pytest.mark.parametrize("method", ["__init__", "begin_loop", "sampled", "turn"])
+def test_a_timeout_inside_our_code_reaches_the_caller(tiny, caplog, monkeypatch, time_out, method):
+    with monkeypatch.context() as patch, pytest.raises(TimeoutError):  # noqa: PT012
+        patch.setattr(f"wattline._generate_call.Call.{method}", time_out)
+        tiny.model.generate(IDS, max_new_tokens=3)
+    tiny.generate(IDS)
+    after = tiny.engine.metrics()
+    assert (after.completed, after.pending + after.active + after.prefilling) == (2, 0)
+    assert ours(caplog) == []
+
+
 def test_an_error_in_cleaning_up_after_ours_does_not_reach_the_caller(tiny, caplog, monkeypatch):
     expected, _ = tiny.generate(IDS)
     for method in ("sampled", "abandon"):

@@ -53,3 +53,21 @@ def test_a_transformers_that_it_cannot_follow_is_imported_with_one_message(monke
     assert done.stdout.startswith("True")
     assert "SourceFileLoader" in done.stdout
     assert done.stderr.count("generate is not recorded") == done.stderr.count("\n") == 1
+
+
+def test_a_timeout_while_it_hooks_transformers_reaches_the_program(monkeypatch):
+    files = ["__init__.py", "generation/__init__.py", "generation/utils.py"]
+    files = {f"transformers/{each}": "" for each in files}
+    on_path(monkeypatch, files | {"torch.py": "import signal; signal.raise_signal(signal.SIGALRM)"})
+    source = """if True:
+        import signal
+        def handler(number, frame):
+            raise TimeoutError
+        signal.signal(signal.SIGALRM, handler)
+        try:
+            import transformers.generation.utils
+        except TimeoutError:
+            print("timeout")
+    """
+    done = launch(sys.executable, "-c", source)
+    assert (done.stdout, done.stderr) == ("timeout\n", "")

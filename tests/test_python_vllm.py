@@ -71,6 +71,24 @@ def test_a_scheduler_that_it_cannot_read_goes_on_after_one_message(version, swit
     assert (recording.stdout.split(), messages(recording)) == (["wrapped"], 1)
 
 
+def test_a_timeout_inside_the_plugin_reaches_the_server_and_does_not_switch_it_off():
+    source = """
+        import signal
+        def handler(number, frame):
+            raise TimeoutError
+        signal.signal(signal.SIGALRM, handler)
+        load("0.35.0")
+        scheduler = SchedulerConfig().get_scheduler_cls()()
+        wattline.level = lambda: signal.raise_signal(signal.SIGALRM)
+        for _ in range(2):
+            try:
+                scheduler.schedule()
+            except TimeoutError:
+                print("timeout")
+    """
+    assert run_python(source, VLLM).split() == ["wrapped", "timeout", "timeout"]
+
+
 def test_it_can_be_switched_off():
     recording = record(*script("load('0.35.0')", VLLM), env={"WATTLINE_VLLM": "off"})
     assert (recording.stdout.split(), messages(recording)) == (["untouched"], 0)

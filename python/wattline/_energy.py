@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from wattline import _native
+from wattline import _faults, _native
 from wattline._devices import KINDS, REASONS, DeviceKind, UnavailableReason, Word
 from wattline._monitor import Monitor
 from wattline._types import FilePath
@@ -119,6 +119,7 @@ class EnergyMonitor(Monitor):
             this_thread.is_waiting = True
             return synchronize() is not False
         except Exception as error:
+            _faults.raise_if_the_programs(error)
             self._failure = (f"synchronize last raised {type(error).__name__}: {error}",)
             return False
         finally:
@@ -143,8 +144,10 @@ class EnergyWindow:
         self._process = os.getpid()
         try:
             self._monitor.begin_window(self._name, synchronize=self._synchronize)
-        except (KeyboardInterrupt, SystemExit):
-            self._cancel()  # It may have begun, and no `__exit__` follows.
+        except BaseException as error:
+            # It may have begun, and no `__exit__` follows. One that was refused may be another's.
+            if not isinstance(error, Exception) or _faults.is_from_signal_handler(error):
+                self._cancel()
             raise
         return self
 
@@ -156,8 +159,8 @@ class EnergyWindow:
         try:
             synchronize = False if is_interrupted else self._synchronize
             self._result = self._monitor.end_window(self._name, synchronize=synchronize)
-        except ValueError:
-            if kind is None:
+        except ValueError as refusal:
+            if kind is None or _faults.is_from_signal_handler(refusal):
                 raise
         except BaseException:
             self._cancel()

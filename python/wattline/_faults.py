@@ -1,7 +1,17 @@
-"""How an integration speaks of an error of its own."""
+"""Which errors are wattline's own, and how an integration speaks of one."""
 
 import os
 import traceback
+
+from wattline._site._wattline_torch.signals import is_from_signal_handler
+
+__all__ = ["described", "is_from_signal_handler", "raise_if_the_programs"]
+
+
+def raise_if_the_programs(error: BaseException) -> None:
+    """Call it before keeping an error from the program, whose signal handler may have raised it."""
+    if is_from_signal_handler(error):
+        raise error
 
 
 def described(error: BaseException) -> str:

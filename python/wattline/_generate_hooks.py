@@ -144,10 +144,13 @@ class _Watch:
                 self._switch_off(error)
 
     def _switch_off(self, error: Exception) -> None:
+        _faults.raise_if_the_programs(error)
         call, self._call = self._call, None
         if call is not None:
-            with contextlib.suppress(Exception):
+            try:
                 call.abandon()
+            except Exception as later:
+                _faults.raise_if_the_programs(later)
         if _is_instrumented(self.model):  # Or else another thread has said it.
             _setups[self.model] = None
             name, fault = type(self.model).__name__, _faults.described(error)

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable
 from typing import TypeVar
 
-from wattline import _native
+from wattline import _faults, _native
 from wattline._telemetry_values import (
     ErrorCode,
     NativeError,
@@ -140,6 +140,7 @@ class ExecutionTelemetry(_native.Telemetry):
             is_main = threading.current_thread() is threading.main_thread()
             if is_main and isinstance(error, KeyboardInterrupt):
                 raise
+            _faults.raise_if_the_programs(error)
         finally:
             self._caller = None
             self._turn.release()

@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 import wattline
+from wattline import _faults
 from wattline._types import Dimensions, FilePath
 
 _log = logging.getLogger("wattline")
@@ -42,6 +43,7 @@ class Training:
                 self._recorder = wattline.Recorder(path, level, dimensions).start()
                 self.path = self._recorder.path
             except (OSError, RuntimeError, ValueError) as error:
+                _faults.raise_if_the_programs(error)
                 _log.warning("wattline: cannot record to %s: %s", path, error)
         atexit.register(self.stop)
 
@@ -53,6 +55,7 @@ class Training:
             try:
                 recorder.stop()
             except (OSError, RuntimeError, ValueError) as error:
+                _faults.raise_if_the_programs(error)
                 _log.warning("wattline: cannot complete %s: %s", self.path, error)
 
     def is_in(self, name: str) -> bool:

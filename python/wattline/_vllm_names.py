@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 import wattline
+from wattline import _faults
 
 # These endpoints number their prompts, and answer with the id that has no number.
 _NUMBERED = re.compile(r"((?:cmpl|embd|classify|pooling|score)-.*)-([0-9]+)", re.DOTALL)
@@ -77,7 +78,8 @@ def gpus_of(parallel: Any) -> list[str] | None:
         with wattline.EnergyMonitor(names, synchronize=False) as monitor:
             monitor.begin_window("")
             found = monitor.end_window("")
-    except (IndexError, OSError, RuntimeError, ValueError):
+    except (IndexError, OSError, RuntimeError, ValueError) as error:
+        _faults.raise_if_the_programs(error)
         return None
     ids = [device.id for device in found.devices]
     is_guessed = any("CUDA_DEVICE_ORDER" in note for note in found.notes)

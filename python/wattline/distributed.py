@@ -14,6 +14,6 @@ def instrument() -> None:
     """
     from torch.distributed import distributed_c10d
 
-    from wattline._site import _wattline_torch
+    from wattline._site._wattline_torch import hook
 
-    _wattline_torch.install(distributed_c10d, os.path.join(get_prefix(), "lib/libwattline.so"))
+    hook.install(distributed_c10d, os.path.join(get_prefix(), "lib/libwattline.so"))

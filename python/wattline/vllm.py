@@ -41,6 +41,7 @@ def register() -> None:
 
         SchedulerConfig.get_scheduler_cls = _choosing_recorded(SchedulerConfig.get_scheduler_cls)
     except Exception as error:
+        _faults.raise_if_the_programs(error)
         if _say_off(error):
             os.environ[SWITCH] = "off"  # Or each process that vLLM starts would say it again.
 
@@ -62,6 +63,7 @@ def _choosing_recorded(choose: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return _recorded(chosen)
         except Exception as error:
+            _faults.raise_if_the_programs(error)
             _say_off(error)
             return chosen
 
@@ -138,5 +140,6 @@ class _Recorded:
             if watch:
                 getattr(watch, what)(self, *details)
         except Exception as error:
+            _faults.raise_if_the_programs(error)
             self._wattline_is_off, self._wattline_watch = True, None
             _say_off(error)

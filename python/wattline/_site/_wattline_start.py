@@ -46,35 +46,44 @@ class _LoadThen:
         self._step(module)
 
 
+def _import_own(name: str) -> "Any":
+    """A module of `_wattline_torch`, which is no longer on the path. None if its files have gone,
+    and with them the means to say so."""
+    from importlib import import_module
+    from importlib.machinery import PathFinder
+    from importlib.util import module_from_spec
+
+    spec: Any = PathFinder.find_spec("_wattline_torch", [os.path.dirname(__file__)])
+    if spec is None:
+        return None
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        sys.modules.setdefault(spec.name, module_from_spec(spec))
+        return import_module(f"{spec.name}.{name}")
+    except Exception as error:
+        if isinstance(error, ImportError | SyntaxError) or getattr(error, "errno", None):
+            return None
+        raise  # The program's own, from a signal handler.
+    finally:
+        sys.dont_write_bytecode = before
+
+
 def _hook_generate(_: object) -> None:
     try:
         from wattline._generate_hooks import instrument_all
 
         instrument_all()
     except Exception as error:
+        if (signals := _import_own("signals")) and signals.is_from_signal_handler(error):
+            raise
         import logging
 
         logging.getLogger("wattline").warning("wattline: generate is not recorded: %r", error)
 
 
 def _hook_collectives(c10d: object) -> None:
-    from importlib.machinery import PathFinder
-    from importlib.util import module_from_spec
-
-    spec: Any = PathFinder.find_spec("_wattline_torch", [os.path.dirname(__file__)])
-    if spec is None:  # Its files have gone, and with them the means to say so.
-        return
-    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        sys.modules[spec.name] = hook = module_from_spec(spec)
-        spec.loader.exec_module(hook)
-    except Exception as error:
-        if isinstance(error, ImportError | SyntaxError) or getattr(error, "errno", None):
-            return
-        raise  # The program's own, from a signal handler.
-    finally:
-        sys.dont_write_bytecode = before
-    hook.install(c10d, _library)
+    if hook := _import_own("hook"):
+        hook.install(c10d, _library)
 
 
 _library = os.environ.get("WATTLINE_LIBRARY")

@@ -15,6 +15,7 @@ from typing import Any
 
 from . import groups, patching, probe
 from .groups import Group, thread
+from .signals import is_from_signal_handler
 
 # Each operation's methods, in one version of torch or another.
 _METHODS = {
@@ -101,7 +102,7 @@ def _start(original: Callable[..., Any], operation: str, arguments: Any, keyword
         work = run_as_part(original, arguments, keywords)
     except Exception as error:
         # A handler runs once torch's call has returned, so the collective is under way.
-        if not probe.is_from_signal_handler(error):
+        if not is_from_signal_handler(error):
             group.withdraw(operation)
             probe.end(collective, probe.FAILED)
             collective = 0

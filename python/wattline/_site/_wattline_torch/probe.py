@@ -5,14 +5,13 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-import signal
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint32, c_uint64
-from itertools import pairwise
-from types import FrameType
 from typing import Any, TypeVar
+
+from .signals import is_from_signal_handler
 
 _Result = TypeVar("_Result")
 
@@ -86,22 +85,6 @@ def stop(error: BaseException) -> None:
         has_stopped = True
         with suppress(Exception):
             library().wattline_collectives_stopped(_described(error).encode(errors="replace"))
-
-
-def is_from_signal_handler(error: BaseException) -> bool:
-    """Python runs a handler inside whatever code it interrupts. What it raises is the program's."""
-    handlers = [signal.getsignal(each) for each in signal.valid_signals()]
-    installed = [getattr(getattr(each, "func", each), "__code__", None) for each in handlers]
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return any(
-        inner.f_code in installed or _was_given(inner, outer) for outer, inner in pairwise(frames)
-    )
-
-
-def _was_given(frame: FrameType, interrupted: FrameType) -> bool:
-    """That argument gives away a handler that is no longer installed."""
-    values = (each if type(each) is tuple else (each,) for each in frame.f_locals.values())
-    return any(value is interrupted for each in values for value in each)
 
 
 def _described(error: BaseException) -> str:
