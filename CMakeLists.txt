@@ -12,6 +12,7 @@ set(WATTLINE_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,
 include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Precompiled.cmake)
 include(cmake/Layers.cmake)
 
 add_subdirectory(include)

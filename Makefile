@@ -5,6 +5,9 @@
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 
+# The tests start Python thousands of times.
+unexport PYTHONDONTWRITEBYTECODE
+
 FUZZ_SECONDS ?= 20
 PYTHON := .venv/bin/python
 THREADED_TESTS := api api_devices api_serving api_telemetry channel collector sensors

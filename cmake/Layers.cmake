@@ -13,6 +13,7 @@ function(wattline_layer name)
   add_library(${name} STATIC ${arg_SOURCES})
   target_include_directories(${name} PUBLIC ${root})
   target_link_libraries(${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+  wattline_use_precompiled(${name} layer_headers)
 
   if(arg_COLD)
     target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
@@ -23,6 +24,7 @@ function(wattline_layer name)
     target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
     target_link_libraries(${name}_test PRIVATE ${name} ${arg_TEST_USES} GTest::gtest_main
                                                rapidcheck)
+    wattline_use_precompiled(${name}_test test_headers)
     # Optimising tests costs more time to compile than it saves to run.
     target_compile_options(${name}_test PRIVATE -O0)
     add_test(NAME ${name} COMMAND ${name}_test)

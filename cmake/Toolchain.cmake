@@ -17,7 +17,11 @@ set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 find_program(CCACHE ccache)
-if(CCACHE)
+if(WATTLINE_SANITIZE)
+  # Clang takes a sixth less time on huge pages. ccache cannot share precompiled headers.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000)
+elseif(CCACHE)
   # These settings let another checkout, or a wheel's build, reuse the compiled objects.
   set(CMAKE_CXX_COMPILER_LAUNCHER
       env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=true ${CCACHE})

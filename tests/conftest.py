@@ -57,7 +57,9 @@ def perfetto_sql(test_data):
 
     def query(trace, *statements):
         errors = "select name, value from stats where severity != 'info' and value > 0"
-        tool = ["node", test_data / "tools/trace_query.mjs", "--json"]
+        # Optimising the processor would take four times as long as a test's queries do.
+        tool = ["node", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering"]
+        tool += [test_data / "tools/trace_query.mjs", "--json"]
         tool += ["--dist", ROOT / ".cache/perfetto", Path(trace), errors, *statements]
         printed = subprocess.run(tool, stdout=subprocess.PIPE, text=True, check=True).stdout
         found_errors, *results = map(json.loads, printed.splitlines())

@@ -6,9 +6,11 @@ function(wattline_instrument target)
   if(NOT type MATCHES "STATIC_LIBRARY|EXECUTABLE" OR target STREQUAL sensors)
     return()
   endif()
-  target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+  target_compile_options(${target} PRIVATE
+                         -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp,indirect-calls)
   if(NOT target MATCHES "^(collector|fmt_once|format_text|format_state|hangs|ranks|trends)$")
     target_compile_options(${target} PRIVATE -O1)
+    set_target_properties(${target} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
     # Checks on each pointer take a quarter of the time to optimise. They add little to
     # AddressSanitizer's, except in the layer that casts raw memory.
     if(NOT target STREQUAL channel)
