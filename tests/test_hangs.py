@@ -62,7 +62,12 @@ def jobs(tmp_path_factory, no_sensors):
     before = "pair = declare('pair', 2, rank, [1, 2])\n"
     before += "for at in range(1, 21): end(enter(pair, 'barrier', at))\n"
     in_pair = "enter(pair, 'barrier', 21)"
+    passes = "for _ in range(5): end(enter(world, 'send', 0))\n"
+    stages = {0: "send to 1", 1: "send to 2", 3: "recv from 2"}
+    stages = {rank: f"{passes}enter(world, {it!r}, 0)" for rank, it in stages.items()}
     plans = {
+        "pipeline": [stages | {2: LOADS}],
+        "deadlock": [{rank: f"{passes}enter(world, 'recv from {1 - rank}', 0)" for rank in (0, 1)}],
         "chain": [{0: WAITS, 1: before + in_pair, 2: before + LOADS, 3: WAITS}],
         "stopped": [{0: WAITS, 1: WAITS, 2: WAITS, 3: LOADS}],
         "apart": [{0: WAITS, 1: WAITS}, {2: f"open_range({HOSTILE!r})"}, {3: WAITS}],
@@ -143,6 +148,27 @@ def test_the_summary_of_a_run_names_a_rank_that_was_stopped(jobs):
         assert "was stopped, as by SIGSTOP" in text
     result = report(run.path)
     assert (result["marks"], result["hangs"][0]["ongoing"]) == ([], False)
+
+
+def test_a_stuck_pipeline_shows_in_every_format(jobs):
+    [run] = jobs["pipeline"]
+    wait_until(lambda: live_hangs(run.path))
+    summary, folder = run.end(signal.SIGTERM), run.path.parent
+    for text in (summary, text_of(folder), text_of(folder, "--format", "html")):
+        assert "Hang in sends and receives of group world: rank 2 did not answer." in text
+        assert "Rank 0 waited in send to 1, rank 1 in send to 2, and rank 3 in recv from 2." in text
+        assert "load since" in text
+    [hang] = report(folder)["hangs"]
+    assert (*outline(hang), hang["root_ranks"]) == ("world", None, [0, 1, 3], [2], [2])
+    table = wattline("report", folder, "--format", "csv", "--table", "hangs").stdout
+    assert [row["peer"] for row in csv.DictReader(io.StringIO(table))] == ["1", "2", "", "2"]
+
+
+def test_two_ranks_that_both_receive_first_are_a_deadlock(jobs):
+    [run] = jobs["deadlock"]
+    [hang] = wait_until(lambda: live_hangs(run.path))
+    assert (hang["kind"], hang["cycle"], hang["root_ranks"]) == ("all_waiting", True, [])
+    assert "This is a deadlock: the ranks wait for each other" in run.end(signal.SIGKILL)
 
 
 @pytest.fixture(scope="module")

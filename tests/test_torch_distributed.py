@@ -18,6 +18,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 RUN = [COMMAND, "run", "-o", "traces/", "--"]
+PIPELINES = ["blocking", "posted_early", "reducing"]
 
 
 def torchrun(ranks, program, *arguments, recorded="job", succeeds=True):
@@ -33,8 +34,9 @@ def torchrun(ranks, program, *arguments, recorded="job", succeeds=True):
 
 
 def faulty_job(workload, fault, recorded):
+    program = "faulty_stage.py" if workload in PIPELINES else "faulty_rank.py"
     succeeds = fault in ("none", "slow")
-    done = torchrun(4, "faulty_rank.py", workload, fault, recorded=recorded, succeeds=succeeds)
+    done = torchrun(4, program, workload, fault, recorded=recorded, succeeds=succeeds)
     result = report("traces")
     assert [each["rank"] for each in result["job"]["ranks"]] == [0, 1, 2, 3]
     return result, " ".join(done.stderr.split())
@@ -75,6 +77,53 @@ def test_a_hang_is_named(workload, fault, recorded):
     [stuck] = (each for each in hang["ranks"] if each["rank"] == 2)
     doing = [span["name"] for span in stuck["open_spans"]]
     assert doing == ["DataLoader.__next__"] * (workload == "ddp")
+
+
+def stage(hang, rank):
+    return next(each for each in hang["ranks"] if each["rank"] == rank)
+
+
+@pytest.mark.parametrize(
+    ("workload", "fault"), [*((each, "none") for each in PIPELINES), ("blocking", "slow")]
+)
+def test_a_pipeline_that_runs_has_no_hang_and_its_stages_are_not_compared(workload, fault):
+    result, _ = faulty_job(workload, fault, "job")
+    assert (result["stragglers"], result["hangs"], losses(result)) == ([], [], {})
+    assert "sends and receives, which are not compared" in result["job"]["why_cannot_tell"]
+
+
+def test_a_slow_stage_is_named_at_a_collective_and_not_the_one_that_waits_for_it():
+    result, _ = faulty_job("reducing", "slow", "job")
+    assert [(each["rank"], each["passed_on_by"]) for each in result["stragglers"]] == [(2, [3])]
+
+
+@pytest.mark.parametrize(
+    ("workload", "recorded"), [("blocking", "job"), ("blocking", "ranks"), ("posted_early", "job")]
+)
+@pytest.mark.parametrize("fault", ["stopped", "asleep", "killed"])
+def test_a_stuck_stage_is_named(workload, fault, recorded):
+    result, summary = faulty_job(workload, fault, recorded)
+    [hang] = result["hangs"]
+    assert (hang["entered"], hang["not_entered"], hang["root_ranks"]) == ([0, 1, 3], [2], [2])
+    assert [stage(hang, rank)["peer"] for rank in (0, 1, 3)] == [1, 2, 2]
+    assert [span["name"] for span in stage(hang, 2)["open_spans"]] == ["DataLoader.__next__"]
+    assert "rank 2 did not answer" in summary or recorded == "ranks"
+
+
+def test_a_collective_leads_through_a_receive_to_the_stopped_stage():
+    result, _ = faulty_job("reducing", "stopped", "job")
+    [reduction] = (each for each in result["hangs"] if each["operation"] == "all_reduce")
+    assert (reduction["entered"], reduction["not_entered"]) == ([0, 1], [2, 3])
+    assert stage(result["hangs"][stage(reduction, 3)["waits_in"]], 3)["peer"] == 2
+    assert [each["root_ranks"] for each in result["hangs"]] == [[2], [2]]
+
+
+@each_way
+def test_two_stages_that_both_receive_first_are_a_deadlock(recorded):
+    result, _ = faulty_job("blocking", "receives", recorded)
+    [hang] = result["hangs"]
+    assert (hang["kind"], hang["cycle"], hang["root_ranks"]) == ("all_waiting", True, [])
+    assert [each["peer"] for each in hang["ranks"]] == [1, 2, 3, 2]
 
 
 def test_each_kind_of_collective_is_recorded_and_gives_its_result():

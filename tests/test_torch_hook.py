@@ -58,7 +58,7 @@ def test_a_collective_on_the_host_ends_with_its_wait():
         assert raised(all_reduce, Tensor(), broken) == "OSError('closed by peer')"
         assert spy.take() == [
             "0 1 all_reduce completed", "0 2 all_reduce completed", "0 3 all_reduce enqueued",
-            "0 4 all_reduce failed", "0 0 send completed", "0 4 all_reduce entered",
+            "0 4 all_reduce failed", "0 0 send to 0 completed", "0 4 all_reduce entered",
             "1 1 all_reduce failed",
         ]
         assert spy.groups == {None: (4, 1, []), "0": (4, 1, []), "1": (2, 1, [3, 1])}
@@ -66,6 +66,26 @@ def test_a_collective_on_the_host_ends_with_its_wait():
         dist.init_process_group()
         all_reduce(Tensor())
         assert spy.take() == ["0#2 1 all_reduce completed"]
+    """)
+
+
+def test_a_send_or_a_receive_names_its_peer_and_on_the_host_is_its_wait():
+    run("""
+        spy = Spy()
+        world = dist.init_process_group(rank=1, size=4)
+        early, dropped = world.recv([Tensor()], srcRank=2), world.send([Tensor()], 3)
+        del dropped
+        assert spy.take() == []
+        world.recv_anysource([Tensor()], 3).wait()
+        assert early.wait() is early.wait() is True
+        assert raised(world.recv, [Tensor()], 1) == "ValueError('from itself')"
+        assert raised(dist.new_group([3, 1], meet=fail).send([Tensor()], 0).wait)
+        dist.new_group([1, 2], "nccl").recv([Tensor("cuda")], 1).wait()
+        all_reduce(Tensor())
+        assert spy.take() == [
+            "0 0 recv completed", "0 0 recv from 2 completed", "0 0 recv from 1 failed",
+            "1 0 send to 3 failed", "2 0 recv from 2 enqueued", "0 1 all_reduce completed",
+        ]
     """)
 
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/pairwise.h"
+
 namespace wattline {
 namespace {
 
@@ -27,7 +29,7 @@ CollectiveShape shape_of_collective(std::string_view name) {
     name = rest->substr(0, rest->find_first_of("_(<"));
     return is_any({"Broadcast", "Reduce"}) ? CollectiveShape::rooted : CollectiveShape::joint;
   }
-  if (is_any({"send", "recv"})) return CollectiveShape::pairwise;
+  if (as_pairwise(name)) return CollectiveShape::pairwise;
   return is_any({"broadcast", "reduce", "gather", "scatter"}) ? CollectiveShape::rooted
                                                               : CollectiveShape::joint;
 }

@@ -1,4 +1,4 @@
-// The collectives at which a job was stuck when its recordings ended.
+// The collectives, sends and receives at which a job was stuck when its recordings ended.
 #pragma once
 
 #include <algorithm>
@@ -15,11 +15,12 @@ enum class HangKind : std::uint8_t {
   not_entered,  // By some of the members.
   mismatch,     // They entered different operations.
   all_entered,
-  unknown,    // All of whom anything is known have entered.
-  rank_lost,  // One ended, and the others did not wait for long.
+  unknown,      // All of whom anything is known have entered.
+  rank_lost,    // One ended, and the others did not wait for long.
+  all_waiting,  // In sends and receives, for each other.
 };
-inline constexpr std::array<std::string_view, 5> hang_kind_names{
-    "not_entered", "mismatch", "all_entered", "unknown", "rank_lost"};
+inline constexpr std::array<std::string_view, 6> hang_kind_names{
+    "not_entered", "mismatch", "all_entered", "unknown", "rank_lost", "all_waiting"};
 
 enum class Attendance : std::uint8_t { entered, not_entered, unknown };
 inline constexpr std::array<std::string_view, 3> attendance_names{"entered", "not_entered",
@@ -36,9 +37,15 @@ struct HangRank {
   std::optional<Nanos> waited_ns;      // Unless it has left the collective, or never entered.
   // It did not enter, or may not have, or was stopped, or ended first, or differs from most.
   bool is_suspect = false;
+  bool is_in_doubt = false;               // A suspect, but the cause may as well be another rank.
+  std::optional<std::int64_t> peer;       // Of the send or receive in which it waits, if known.
   std::string ending;                     // In plain words. Empty if it ran on.
   std::vector<NamedInterval> open_spans;  // While the others waited, the outermost first.
   std::optional<std::size_t> waits_in;    // Of a suspect: an index into `Hangs::all`.
+
+  [[nodiscard]] bool is_cause() const {
+    return is_suspect && !is_in_doubt && !waits_in && attendance != Attendance::unknown;
+  }
 };
 
 struct Hang {
@@ -51,6 +58,8 @@ struct Hang {
   Nanos since = 0;             // and its start,
   std::size_t source = 0;      // on the clock of this source.
   bool is_ongoing = false;     // That rank still waited where its recording ends.
+  // Its ranks are those that wait in sends and receives, as `entered`, and all that they wait for.
+  bool is_pairwise = false;
   std::vector<HangRank> ranks;
   std::vector<std::int64_t> unrecorded_ranks;
   std::size_t unnamed_ranks = 0;  // Members with no recording, of whom only the number is known.
@@ -66,8 +75,8 @@ struct Hang {
     return found;
   }
   [[nodiscard]] bool follows_another() const {
-    return std::ranges::any_of(ranks,
-                               [](const HangRank& each) { return each.waits_in.has_value(); });
+    return std::ranges::any_of(
+        ranks, [](const HangRank& each) { return each.waits_in && !each.is_in_doubt; });
   }
 };
 

@@ -49,6 +49,18 @@ struct NamedCollective {
   CollectivePart part;
 };
 
+// A process's sends and receives, which have no numbers.
+struct ExchangeProgress {
+  // These two kept the process: it did not go on with anything else.
+  std::optional<NamedCollective> open;
+  std::optional<NamedCollective> failed;  // With no contact since.
+  std::uint64_t entered = 0;
+  Nanos longest_wait_ns = 0;  // Of the earlier ones.
+  // A contact is the good end of a send, a receive or any other collective.
+  Nanos last_contact = 0;
+  Nanos longest_silence_ns = 0;  // From one to the next.
+};
+
 // A process that has a rank, and belongs to a job or took part in a collective.
 struct RankProgress {
   std::int64_t rank = 0;
@@ -65,6 +77,7 @@ struct RankProgress {
   bool dropped_records = false;
   bool has_unfinished_launch = false;  // Its last launch has no record of work.
   std::vector<GroupProgress> groups;
+  ExchangeProgress exchanges;
   std::optional<NamedCollective> last_collective;  // In any group, and a send or a receive too.
   std::vector<NamedInterval> long_spans;           // The newest, with the unfinished, by start.
   std::optional<NamedInterval> last_span;

@@ -26,9 +26,10 @@ def recorded():
     """Of the default group, whose sequence must have no gap and be the same on every rank."""
     global counted
     found = []
-    for group, sequence, operation, phase in map(str.split, spy.take()):
-        counted += operation not in ("send", "recv")
-        assert (group, int(sequence)) == ("0", 0 if operation in ("send", "recv") else counted)
+    for group, sequence, *words, phase in map(str.split, spy.take()):
+        operation, is_pairwise = " ".join(words), words[0] in ("send", "recv")
+        counted += not is_pairwise
+        assert (group, int(sequence)) == ("0", 0 if is_pairwise else counted)
         found.append(operation if phase == "completed" else f"{operation}:{phase}")
     counts = [torch.zeros(1) for _ in range(3)]
     dist.all_gather(counts, torch.tensor([float(counted)]))
@@ -85,7 +86,7 @@ def plain():
     sent = dist.isend(mine(), (rank + 1) % 3)
     assert dist.recv(value := mine()) == (rank - 1) % 3
     sent.wait()
-    expect("send", "recv")
+    expect("recv", f"send to {(rank + 1) % 3}")
 
 
 def asynchronous():
@@ -137,11 +138,14 @@ def subgroups():
     expected = [of_low, ["1 1", "2 1", "1 2"], of_high][rank]
     assert spy.take() == [f"{each} all_reduce completed" for each in expected]
     assert spy.groups.get("2") == (None if rank == 0 else (2, rank, [1, 2]))
+    if rank > 0:
+        (dist.send if rank == 1 else dist.recv)(mine(), 3 - rank, high)
+        assert spy.take() == [f"2 0 {'send to 2' if rank == 1 else 'recv from 1'} completed"]
 
     impatient = dist.new_group(timeout=datetime.timedelta(seconds=60))
     if rank == 0:
         assert raised(dist.irecv(mine(), 1, impatient).wait, datetime.timedelta(milliseconds=10))
-        assert spy.take() == ["3 0 recv failed"]
+        assert spy.take() == ["3 0 recv from 1 failed"]
     expect()
 
 

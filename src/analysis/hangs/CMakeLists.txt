@@ -1,5 +1,5 @@
 wattline_layer(hangs
-  SOURCES chains.cpp find_hangs.cpp group_log.cpp members.cpp progress_log.cpp stalled_events.cpp
-          stalled_kernels.cpp
+  SOURCES chains.cpp exchange_log.cpp exchanges.cpp find_hangs.cpp group_log.cpp members.cpp
+          patience.cpp progress_log.cpp stalled_events.cpp stalled_exchanges.cpp stalled_kernels.cpp
   USES model
   TESTS hangs_test.cpp)

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "analysis/hangs/patience.h"
+
 namespace wattline::hangs {
 namespace {
 
@@ -29,16 +31,27 @@ void link_suspects(std::vector<Hang>& hangs) {
   }
 }
 
+// One that has long been waiting for a peer is no root, even if that peer is busy with others.
+void doubt_waiting_suspects(std::vector<Hang>& hangs) {
+  for (Hang& hang : hangs) {
+    for (HangRank& rank : hang.ranks) {
+      const RankProgress& its = *rank.progress;
+      const std::optional<NamedCollective>& open = its.exchanges.open;
+      const bool has_fault = its.stopped_since || (its.ending && its.ending->is_violent());
+      rank.is_in_doubt |= !hang.is_pairwise && rank.attendance == Attendance::not_entered &&
+                          !rank.waits_in && !has_fault && open &&
+                          its.seen_until - open->part.entered >= wait_that_goes_on;
+    }
+  }
+}
+
 void find_roots(std::vector<Hang>& hangs) {
   std::vector<std::set<std::size_t>> leads_to(hangs.size());
   std::vector<std::set<std::int64_t>> own_roots(hangs.size());
   for (std::size_t at = 0; at < hangs.size(); ++at) {
     for (const HangRank& rank : hangs[at].ranks) {
-      if (rank.waits_in) {
-        leads_to[at].insert(*rank.waits_in);
-      } else if (rank.is_suspect && rank.attendance != Attendance::unknown) {
-        own_roots[at].insert(rank.rank);
-      }
+      if (rank.waits_in && !rank.is_in_doubt) leads_to[at].insert(*rank.waits_in);
+      if (rank.is_cause()) own_roots[at].insert(rank.rank);
     }
   }
   for (std::size_t start = 0; start < hangs.size(); ++start) {
@@ -54,7 +67,7 @@ void find_roots(std::vector<Hang>& hangs) {
       }
     }
     hangs[start].root_ranks.assign(roots.begin(), roots.end());
-    hangs[start].is_in_cycle = is_reached[start];
+    hangs[start].is_in_cycle |= is_reached[start];
   }
 }
 
@@ -62,12 +75,10 @@ void find_roots(std::vector<Hang>& hangs) {
 
 void follow_chains(std::vector<Hang>& hangs) {
   link_suspects(hangs);
+  doubt_waiting_suspects(hangs);
   find_roots(hangs);
   std::ranges::stable_sort(hangs, {}, [](const Hang& hang) {
-    const auto is_cause = [](const HangRank& rank) {
-      return rank.is_suspect && !rank.waits_in && rank.attendance != Attendance::unknown;
-    };
-    return std::tuple(std::ranges::none_of(hang.ranks, is_cause), !hang.is_in_cycle,
+    return std::tuple(std::ranges::none_of(hang.ranks, &HangRank::is_cause), !hang.is_in_cycle,
                       hang.follows_another(), -hang.waited_ns);
   });
   link_suspects(hangs);

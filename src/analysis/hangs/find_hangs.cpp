@@ -17,10 +17,16 @@ std::shared_ptr<const Hangs> find_hangs(const Summary& summary) {
     return nullptr;
   }
   Hangs found;
-  for (const ProcessGroup& group : groups_of(summary)) {
-    std::optional<Hang> hang = stall_in_events(group);
-    if (!hang) hang = stall_in_kernels(group);
-    if (hang) found.all.push_back(std::move(*hang));
+  for (const std::vector<Member>& job : jobs_of(summary)) {
+    const std::vector<ProcessGroup> groups = groups_of(job);
+    std::vector<Hang> in_groups;
+    for (const ProcessGroup& group : groups) {
+      std::optional<Hang> hang = stall_in_events(group);
+      if (!hang) hang = stall_in_kernels(group);
+      if (hang) in_groups.push_back(std::move(*hang));
+    }
+    std::ranges::move(stalls_in_exchanges(job, groups, in_groups), std::back_inserter(found.all));
+    std::ranges::move(in_groups, std::back_inserter(found.all));
   }
   if (found.all.empty()) return nullptr;
   follow_chains(found.all);

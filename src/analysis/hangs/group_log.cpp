@@ -9,20 +9,12 @@ namespace {
 // A host stops running ahead when its queue of about a thousand launches is full.
 constexpr std::size_t most_entries = 512;
 constexpr std::size_t most_kernels_shown = 16;
-// These wait for imports, compilers and the first batch, and say nothing of the job's pace.
-constexpr std::uint64_t early_collectives = 8;
 
 }  // namespace
 
 void GroupLog::declare(const GroupMembers& members) {
   size_ = members.size;
   ranks_ = members.ranks;
-}
-
-void GroupLog::add_pause(Nanos pause) {
-  if (entered_ <= 1) return;
-  Nanos& longest = entered_ <= early_collectives ? longest_early_pause_ : longest_pause_;
-  longest = std::max(longest, pause);
 }
 
 void GroupLog::enter(const CollectiveEvent& event) {
@@ -37,9 +29,9 @@ void GroupLog::enter(const CollectiveEvent& event) {
     place = entries_.end();
   }
   if (place != entries_.begin() && std::prev(place)->phase == CollectivePhase::enqueued) {
-    add_pause(event.time - std::prev(place)->entered);
+    pace_.add_pause(event.time - std::prev(place)->entered);
   }
-  ++entered_;
+  pace_.count_meeting();
   entries_.insert(place, {event.thread, event.operation, event.sequence, event.time});
   if (entries_.size() > most_entries) entries_.pop_front();
 }
@@ -54,7 +46,7 @@ void GroupLog::leave(const CollectiveEvent& event) {
   }
   entry->phase = event.phase;
   entry->left = std::max(event.time, entry->entered);
-  if (event.phase == CollectivePhase::completed) add_pause(entry->left - entry->entered);
+  if (event.phase == CollectivePhase::completed) pace_.add_pause(entry->left - entry->entered);
 }
 
 void GroupLog::add_launch(TrackId thread, const Call& launch) {
@@ -85,10 +77,10 @@ const GroupLog::Kernel* GroupLog::kernel_of(const Entry& entry, bool is_of_group
 
 GroupProgress GroupLog::progress(const Names& names, const GroupLog* unplaced,
                                  std::size_t most_parts) const {
-  GroupProgress progress{.size = size_, .ranks = ranks_, .entered = entered_};
-  progress.longest_pause_ns = entered_ > 2 * early_collectives
-                                  ? longest_pause_
-                                  : std::max(longest_pause_, longest_early_pause_);
+  GroupProgress progress{.size = size_,
+                         .ranks = ranks_,
+                         .entered = pace_.meetings(),
+                         .longest_pause_ns = pace_.longest_pause()};
   std::size_t done = 0;
   for (const Entry& entry : std::views::reverse(entries_)) {
     if (progress.parts.size() == most_parts || done == most_kernels_shown) break;

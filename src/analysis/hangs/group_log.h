@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "analysis/hangs/pace.h"
 #include "model/rank_progress.h"
 #include "model/records.h"
 
@@ -26,7 +27,7 @@ class GroupLog {
   void add_launch(TrackId thread, const Call& launch);
   void add_kernel(const Kernel& kernel);
 
-  [[nodiscard]] bool has_events() const { return entered_ > 0; }
+  [[nodiscard]] bool has_events() const { return pace_.meetings() > 0; }
   [[nodiscard]] Nanos last_used() const { return entries_.empty() ? 0 : entries_.back().entered; }
   // `unplaced` are the kernels of the process whose group is unknown.
   [[nodiscard]] GroupProgress progress(const Names& names, const GroupLog* unplaced,
@@ -45,16 +46,13 @@ class GroupLog {
     Correlation last_launch = 0;
   };
 
-  void add_pause(Nanos pause);
   [[nodiscard]] const Kernel* kernel_of(const Entry& entry, bool is_of_group) const;
 
   std::uint32_t size_ = 0;
   std::vector<std::uint32_t> ranks_;
   std::deque<Entry> entries_;  // By sequence.
   std::deque<Kernel> kernels_;
-  std::uint64_t entered_ = 0;
-  Nanos longest_early_pause_ = 0;
-  Nanos longest_pause_ = 0;
+  Pace pace_;
 };
 
 }  // namespace wattline::hangs

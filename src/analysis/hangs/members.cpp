@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <ranges>
 
 namespace wattline::hangs {
 namespace {
@@ -42,7 +43,8 @@ std::vector<std::int64_t> declared_ranks(const std::vector<Member>& members) {
 
 // A rank's helpers, such as data loaders, inherit its number. They have no groups.
 auto claim_to_rank(const RankProgress& rank) {
-  return std::tuple(!rank.groups.empty(), rank.last_active, rank.seen_until);
+  return std::tuple(!rank.groups.empty() || rank.last_collective, rank.last_active,
+                    rank.seen_until);
 }
 
 }  // namespace
@@ -55,6 +57,17 @@ const CollectivePart* Member::part(std::uint32_t sequence) const {
 
 bool Member::ended_well() const {
   return rank->ending ? rank->ending->exit_status == 0 : recording->status.exit_status == 0;
+}
+
+std::optional<Nanos> Member::clock_ahead(const Member& of, std::uint32_t before) const {
+  if (rank->machine == of.rank->machine) return 0;
+  for (const CollectivePart& own : std::views::reverse(group->parts)) {
+    const CollectivePart* other = of.part(own.sequence);
+    if (own.sequence < before && own.left != 0 && other && other->left != 0) {
+      return own.left - other->left;
+    }
+  }
+  return std::nullopt;
 }
 
 HangRank Member::at(Nanos moment) const {
@@ -84,7 +97,7 @@ Hang ProcessGroup::blank_hang() const {
   return hang;
 }
 
-std::vector<ProcessGroup> groups_of(const Summary& summary) {
+std::vector<std::vector<Member>> jobs_of(const Summary& summary) {
   using Job = std::pair<std::string_view, std::uint32_t>;
   std::map<std::pair<Job, std::int64_t>, Member> newest;
   for (std::size_t source = 0; source < summary.sources.size(); ++source) {
@@ -97,27 +110,39 @@ std::vector<ProcessGroup> groups_of(const Summary& summary) {
       if (claim_to_rank(rank) > claim_to_rank(*known.rank)) known = member;
     }
   }
-  std::map<std::pair<Job, std::string_view>, std::vector<Member>> members;
-  for (auto [key, member] : newest) {
+  std::vector<std::vector<Member>> jobs;
+  const Job* last = nullptr;
+  for (const auto& [key, member] : newest) {
+    if (!last || *last != key.first) jobs.emplace_back();
+    last = &key.first;
+    jobs.back().push_back(member);
+  }
+  return jobs;
+}
+
+std::vector<ProcessGroup> groups_of(const std::vector<Member>& job) {
+  std::map<std::string_view, std::vector<Member>> members;
+  for (Member member : job) {
     for (const GroupProgress& group : member.rank->groups) {
       member.group = &group;
-      members[{key.first, group.name}].push_back(member);
+      members[group.name].push_back(member);
     }
   }
   std::vector<ProcessGroup> groups;
   groups.reserve(members.size());
-  for (auto& [key, all] : members) {
+  for (auto& [name, all] : members) {
     // A rank may say nothing of a group until it first uses it.
     static const GroupProgress unused;
     std::vector<Member> silent;
     for (const std::int64_t rank : declared_ranks(all)) {
       if (std::ranges::binary_search(all, rank, {}, rank_of)) continue;
-      const auto known = newest.find({key.first, rank});
-      if (known != newest.end()) silent.emplace_back(known->second).group = &unused;
+      const auto known = std::ranges::lower_bound(job, rank, {}, rank_of);
+      if (known != job.end() && rank_of(*known) == rank)
+        silent.emplace_back(*known).group = &unused;
     }
     all.insert(all.end(), silent.begin(), silent.end());
     std::ranges::sort(all, {}, rank_of);
-    groups.push_back({std::string(key.first.first), std::string(key.second), std::move(all)});
+    groups.push_back({job.front().rank->job, std::string(name), std::move(all)});
   }
   return groups;
 }

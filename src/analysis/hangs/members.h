@@ -21,6 +21,9 @@ struct Member {
   [[nodiscard]] const CollectivePart* part(std::uint32_t sequence) const;
   [[nodiscard]] bool ended_well() const;
   [[nodiscard]] bool ended_badly() const { return rank->ending && !ended_well(); }
+  // How far its clock is ahead of another's, by the last collective that both have left.
+  [[nodiscard]] std::optional<Nanos> clock_ahead(const Member& of,
+                                                 std::uint32_t before = ~std::uint32_t{0}) const;
 
   // Its row in a hang, with what it was in at that moment of its own clock.
   [[nodiscard]] HangRank at(Nanos moment) const;
@@ -35,7 +38,10 @@ struct ProcessGroup {
   [[nodiscard]] Hang blank_hang() const;
 };
 
-// Each rank is its newest process. Ranks of other jobs are in other groups.
-std::vector<ProcessGroup> groups_of(const Summary& summary);
+// Each one's members, by rank and with no `group`. A rank is its newest process.
+std::vector<std::vector<Member>> jobs_of(const Summary& summary);
+
+// By name.
+std::vector<ProcessGroup> groups_of(const std::vector<Member>& job);
 
 }  // namespace wattline::hangs

@@ -4,8 +4,10 @@
 #include <map>
 #include <ranges>
 
+#include "analysis/hangs/exchange_log.h"
 #include "analysis/hangs/group_log.h"
 #include "model/nccl_group.h"
+#include "model/pairwise.h"
 
 namespace wattline::hangs {
 namespace {
@@ -25,6 +27,7 @@ struct ProgressLog::Process {
   std::optional<std::uint32_t> own_rank;
   std::uint32_t world_size = 0;
   std::map<NameId, GroupLog> groups;
+  ExchangeLog exchanges;
   bool has_forgotten_group = false;
   bool has_events = false;
   CollectiveEvent last_event{};  // The last that was entered.
@@ -85,6 +88,7 @@ void ProgressLog::add(const SpanBegin& span) {
   open_[span.track].push_back({span.name, span.time});
   Process& process = of(span.track, span.time);
   process.last_active = std::max(process.last_active, span.time);
+  process.exchanges.begin_work(catalog_.tracks.thread_of(span.track), span.time);
 }
 
 void ProgressLog::add(const SpanEnd& end) {
@@ -116,13 +120,14 @@ void ProgressLog::add(const Mark& mark) {
 void ProgressLog::add(const Call& call) {
   Process& process = of(call.track, call.start);
   process.last_active = std::max(process.last_active, call.end);
+  const TrackId thread = catalog_.tracks.thread_of(call.track);
+  process.exchanges.begin_work(thread, call.start);
   const Interval interval{call.name, call.start, call.end};
   if (call.end >= process.last_call.end) process.last_call = interval;
   process.add_if_long(interval);
   if (call.kind != CallKind::launch || call.correlation == 0) return;
   process.last_launch = std::max(process.last_launch, call.correlation);
   if (!process.has_events) return;
-  const TrackId thread = catalog_.tracks.thread_of(call.track);
   for (auto& [name, group] : process.groups) group.add_launch(thread, call);
 }
 
@@ -173,14 +178,15 @@ void ProgressLog::add_event(const CollectiveEvent& event) {
       process.its_end.phase == CollectivePhase::entered) {
     return;
   }
+  const bool is_pairwise = event.sequence == 0 && as_pairwise(catalog_.names[event.operation]);
+  process.exchanges.add(event, is_pairwise);
   if (event.phase == CollectivePhase::entered) {
     if (event.time >= last.time) process.last_event = process.its_end = event;
   } else if (std::tie(event.group, event.operation, event.sequence) ==
              std::tie(last.group, last.operation, last.sequence)) {
     process.its_end = event;
     // Like a kernel, one that the host waited for has a length where it has no number.
-    if (event.sequence == 0 && event.phase != CollectivePhase::enqueued &&
-        shape_of_collective(catalog_.names[event.operation]) != CollectiveShape::pairwise) {
+    if (event.sequence == 0 && event.phase != CollectivePhase::enqueued && !is_pairwise) {
       process.group(event.group).add_kernel({event.operation, 0, 0, last.time, event.time});
     }
   }
@@ -197,7 +203,8 @@ std::optional<RankProgress> ProgressLog::describe(TrackId track, const Process& 
   const Dimension* shown = find_dimension(owner.dimensions, "rank");
   const auto* number = shown ? std::get_if<std::int64_t>(&shown->value) : nullptr;
   if (!number && !process.own_rank) return std::nullopt;
-  if (process.groups.empty() && process.world_size == 0) return std::nullopt;
+  if (process.groups.empty() && process.world_size == 0 && process.last_event.time == 0)
+    return std::nullopt;
 
   RankProgress rank{
       .rank = process.own_rank ? *process.own_rank : *number,
@@ -211,7 +218,8 @@ std::optional<RankProgress> ProgressLog::describe(TrackId track, const Process& 
       .stopped_since = process.stopped_since,
       .why_incomplete = process.why_incomplete(source),
       .dropped_records = source.status.losses[Loss::dropped_records] > 0,
-      .has_unfinished_launch = process.last_launch > process.last_done};
+      .has_unfinished_launch = process.last_launch > process.last_done,
+      .exchanges = process.exchanges.progress(names)};
   if (const Dimension* job = find_dimension(owner.dimensions, "job")) {
     rank.job = to_string(job->value);
   }

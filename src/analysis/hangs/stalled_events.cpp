@@ -4,17 +4,11 @@
 #include <ranges>
 #include <set>
 
+#include "analysis/hangs/patience.h"
 #include "analysis/hangs/stalls.h"
 
 namespace wattline::hangs {
 namespace {
-
-// How long a wait must be. docs/hangs.md says which applies when.
-constexpr Nanos wait_that_ended = second;
-constexpr Nanos wait_that_goes_on = 2 * second;
-constexpr Nanos wait_in_doubt = 10 * second;
-constexpr Nanos wait_that_timed_out = 60 * second;
-constexpr std::uint64_t fewest_for_pace = 4;
 
 bool is_joint(const CollectivePart& part) {
   return shape_of_collective(part.operation) == CollectiveShape::joint;
@@ -51,18 +45,6 @@ bool can_meet(std::string_view left, std::string_view right) {
   return left.starts_with(right) || right.starts_with(left);
 }
 
-// How far a member's clock is ahead of another's, by the last collective that both have left.
-Nanos clock_ahead(const Member& member, const Member& of, std::uint32_t before) {
-  if (member.rank->machine == of.rank->machine) return 0;
-  for (const CollectivePart& own : std::views::reverse(member.group->parts)) {
-    const CollectivePart* other = of.part(own.sequence);
-    if (own.sequence < before && own.left != 0 && other && other->left != 0) {
-      return own.left - other->left;
-    }
-  }
-  return 0;
-}
-
 // The members of a group at one collective that is not known to have passed.
 class Meeting {
  public:
@@ -75,7 +57,7 @@ class Meeting {
   std::optional<Hang> hang() {
     if (!first_->quiet_ns) return std::nullopt;
     for (Seat& seat : seats_) {
-      seat.ahead_ns = clock_ahead(*seat.member, *first_->member, sequence_);
+      seat.ahead_ns = seat.member->clock_ahead(*first_->member, sequence_).value_or(0);
       if (seat.member->last_sequence() < sequence_) seat.why_unknown = why_unknown(seat);
     }
     const Seat* lost = first_to_end();
@@ -86,11 +68,10 @@ class Meeting {
       return shows_waiting() ? std::optional(describe(nullptr, false)) : std::nullopt;
     }
     if (!lost || !shows_waiting()) return std::nullopt;
+    const ProcessEnding& ending = *lost->member->rank->ending;
     const bool is_long =
-        *first_->quiet_ns >= (first_->member->rank->ending && !was_singled_out(*lost)
-                                  ? wait_in_doubt
-                                  : wait_that_goes_on);
-    if (!is_long && !was_singled_out(*lost)) return std::nullopt;
+        waiter().waited_long_for(ending, *first_->quiet_ns, wait_end() - until(*lost));
+    if (!is_long && !waiter().singles_out(ending)) return std::nullopt;
     return describe(lost, !is_long);
   }
 
@@ -175,34 +156,17 @@ class Meeting {
     return lost;
   }
 
-  // It did not merely come first in an end that was meant for all.
-  [[nodiscard]] bool was_singled_out(const Seat& lost) const {
-    const ProcessEnding& its = *lost.member->rank->ending;
-    const std::optional<ProcessEnding>& other = first_->member->rank->ending;
-    // A handler of a signal exits with 128 and its number.
-    const bool was_asked = its.signal ? !its.is_violent() : its.exit_status > 128;
-    if (was_asked || (other && other->signal && other->signal == its.signal)) return false;
-    if (gave_up()) return other ? other->exit_status != 0 : its.exit_status != 0;
-    return other && other->signal && (its.signal || its.exit_status > 0);
+  [[nodiscard]] Waiter waiter() const {
+    const Member& member = *first_->member;
+    return {*member.rank, gave_up(), member.group->entered, member.group->longest_pause_ns};
   }
 
   [[nodiscard]] Nanos shortest_hang() const {
-    const Member& member = *first_->member;
-    const Nanos pause = member.group->longest_pause_ns;
-    const bool knows_pace = member.group->entered >= fewest_for_pace;
-    if (gave_up()) {
-      return has_mismatch() ? 0 : std::clamp(pause, wait_that_ended, wait_that_timed_out);
-    }
-    const bool has_cause = has_mismatch() || std::ranges::any_of(seats_, [&](const Seat& seat) {
-                             return &seat != first_ && seat.member->rank->stopped_since;
-                           });
-    const std::optional<ProcessEnding>& ending = member.rank->ending;
-    const Nanos least = ending ? wait_that_ended : wait_that_goes_on;
-    if (has_cause) return least;
-    const Nanos without_pace = ending ? wait_that_goes_on : wait_in_doubt;
-    const Nanos usual =
-        std::max(knows_pace ? least : without_pace, 2 * std::min(pause, end_of_time / 2));
-    return ending && ending->signal == SIGABRT ? std::min(usual, wait_that_timed_out) : usual;
+    if (has_mismatch()) return gave_up() ? 0 : waiter().shortest_hang(true);
+    const auto is_stopped = [](const Seat& seat) {
+      return seat.member->rank->stopped_since.has_value();
+    };
+    return waiter().shortest_hang(!is_stopped(*first_) && std::ranges::any_of(seats_, is_stopped));
   }
 
   // A graph's capture launches kernels too that do not run, but then the step ends.

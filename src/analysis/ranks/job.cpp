@@ -17,6 +17,7 @@ constexpr std::size_t fewest_in_group = 8;
 constexpr std::size_t fewest_steps = 20;
 constexpr std::size_t most_blocks = 256;
 constexpr double false_alarm_chance = 0.002;  // For a whole job.
+constexpr double share_that_is_seen = 0.05;   // A delay that `no_straggler` rules out.
 
 // The first row of each step or, with too few steps, every row. Then at most `most_blocks` of
 // those.
@@ -158,13 +159,63 @@ std::set<const RankLog*> strangers_among(const Members& members,
   return strangers;
 }
 
+// Of each figure, the most that any rank has.
+struct PairwiseUse {
+  std::uint64_t count = 0;
+  std::uint64_t other_collectives = 0;
+  double time_share = 0;
+};
+
+// NCCL's kernel for sends and receives is an all-to-all's where it was matched.
+PairwiseUse pairwise_use(const JobView& view) {
+  std::vector<std::vector<bool>> is_pairwise;  // By member and kind.
+  for (const Member& member : view.members) {
+    std::vector<bool>& kinds = is_pairwise.emplace_back();
+    for (const ArrivalKind& kind : member.log->kinds) {
+      kinds.push_back(shape_of_collective(kind.operation) == CollectiveShape::pairwise ||
+                      kind.operation.find("SendRecv") != std::string::npos);
+    }
+  }
+  for (const MatchedGroup& group : view.groups) {
+    for (std::size_t column = 0; column < group.members.size(); ++column) {
+      for (std::size_t row = 0; row < group.rows(); ++row) {
+        const Arrival* it = group.at(view.members, column, row);
+        if (it) is_pairwise[group.members[column]][it->kind] = false;
+      }
+    }
+  }
+  PairwiseUse use;
+  for (std::size_t at = 0; at < view.members.size(); ++at) {
+    const std::vector<Arrival>& arrivals = view.members[at].log->arrivals;
+    std::uint64_t count = 0;
+    double held_ns = 0;
+    for (const Arrival& it : arrivals) {
+      if (!is_pairwise[at][it.kind]) continue;
+      ++count;
+      held_ns += static_cast<double>(it.duration_ns) - it.beside_ns;
+    }
+    use.count = std::max(use.count, count);
+    use.other_collectives = std::max(use.other_collectives, arrivals.size() - count);
+    if (count == 0) continue;
+    const auto all_ns = static_cast<double>(arrivals.back().end() - arrivals.front().start);
+    use.time_share = std::max(use.time_share, held_ns / std::max(all_ns, 1.0));
+  }
+  return use;
+}
+
 // Empty if there are enough.
-std::string lack_of_collectives(const JobSummary& job) {
+std::string lack_of_collectives(const JobSummary& job, const PairwiseUse& pairwise) {
   if (job.ranks.size() < 2) return "there is only one rank of the job";
   const std::uint64_t seen = std::ranges::max(job.ranks, {}, &JobRank::collectives).collectives;
   const std::uint64_t matched = std::ranges::max(job.ranks, {}, &JobRank::matched).matched;
   if (seen == 0)
     return "no collective was recorded from start to end; on a GPU, that takes level kernel";
+  if (const std::uint64_t others = pairwise.other_collectives;
+      pairwise.count > others && others < fewest_collectives) {
+    const std::string but =
+        others == 0 ? "" : fmt::format("but for {} collective{}, ", others, others == 1 ? "" : "s");
+    return but + "the ranks talk only by sends and receives, which are not compared";
+  }
   if (seen < fewest_collectives) {
     return fmt::format("no rank has more than {} collective{}, and it takes {}", seen,
                        seen == 1 ? "" : "s", fewest_collectives);
@@ -217,7 +268,8 @@ std::string ranks_in(const JobView& view, const std::vector<GroupSurvey>& survey
 }
 
 void judge(const JobView& view, std::vector<GroupSurvey>& surveys, JobSummary& job) {
-  job.why_cannot_tell = lack_of_collectives(job);
+  const PairwiseUse pairwise = pairwise_use(view);
+  job.why_cannot_tell = lack_of_collectives(job, pairwise);
   if (!job.why_cannot_tell.empty()) return;
   note_limits(view, job);
   double trials = 0;
@@ -238,6 +290,10 @@ void judge(const JobView& view, std::vector<GroupSurvey>& surveys, JobSummary& j
     job.verdict = JobVerdict::stragglers;
   } else if (const auto late = ranks_in(view, surveys, &Lateness::suspects); !late.empty()) {
     job.why_cannot_tell = "the delays of " + late + " are too few to rule out chance";
+  } else if (pairwise.time_share >= share_that_is_seen) {
+    job.why_cannot_tell =
+        "no rank stands out at the collectives, but the ranks also wait for each other in sends "
+        "and receives, which are not compared";
   } else if (const auto early = ranks_in(view, surveys, &Lateness::early); !early.empty()) {
     job.why_cannot_tell = "no rank is behind the median, but most of a group is behind " + early;
   } else if (2 * std::ranges::count(is_seen_clearly, true) >= std::ssize(is_seen_clearly)) {

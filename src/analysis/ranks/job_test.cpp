@@ -180,6 +180,44 @@ TEST(Matching, LeavesOutCallsThatReturnBeforeTheOthersCome) {
   EXPECT_EQ(summary.job->verdict, JobVerdict::cannot_tell);
 }
 
+// Of two stages, the first takes 9 ms in each step of 10, and the second waits for that.
+JobSummary slow_pipeline(std::uint32_t steps_with_barrier) {
+  analysis::Analysis analysis({.keeps_ranks = true});
+  Scene scene(analysis);
+  for (const int rank : {0, 1}) {
+    scene.process = scene.add_process(100 + rank, {{"rank", rank}});
+    const TrackId thread = scene.add_thread(100 + rank);
+    const auto add = [&](const char* operation, std::uint32_t number, Nanos start, Nanos end) {
+      CollectiveEvent event{thread, scene.name(operation),    scene.name("0"),
+                            number, CollectivePhase::entered, start};
+      analysis.add(CollectiveRecord{event});
+      event.phase = CollectivePhase::completed;
+      event.time = end;
+      analysis.add(CollectiveRecord{event});
+    };
+    for (std::uint32_t number = 1; number <= 30; ++number) {
+      const Nanos sent = Scene::origin + (10 * number + 9) * millisecond;
+      add(rank == 0 ? "send to 1" : "recv from 0", 0, sent - rank * (9 * millisecond), sent + 100);
+      if (number <= steps_with_barrier) add("barrier", number, sent + 200, sent + 900);
+    }
+  }
+  scene.finish();
+  Summary summary = std::move(analysis).take_summary();
+  analysis::conclude(summary);
+  return *summary.job;
+}
+
+TEST(Stragglers, CannotBeToldAmongTheStagesOfAPipeline) {
+  const std::string cause = "sends and receives, which are not compared";
+  EXPECT_EQ(slow_pipeline(0).why_cannot_tell, "the ranks talk only by " + cause);
+  EXPECT_EQ(slow_pipeline(2).why_cannot_tell,
+            "but for 2 collectives, the ranks talk only by " + cause);
+  const JobSummary job = slow_pipeline(30);
+  EXPECT_EQ(job.verdict, JobVerdict::cannot_tell);
+  EXPECT_TRUE(job.why_cannot_tell.ends_with("also wait for each other in " + cause))
+      << job.why_cannot_tell;
+}
+
 TEST(Clocks, FindOffsetAndDriftWithinTheStatedError) {
   for (const Nanos offset : {40 * millisecond, 3'600 * second}) {
     const SimulatedJob truth{

@@ -42,6 +42,7 @@ Json hang_member_row(const HangRank& rank) {
           {"pid", known_if(is_recorded, progress.pid)},
           {"source", known_if(is_recorded, rank.source)},
           {"entered_operation", or_null(part.operation)},
+          {"peer", or_null(rank.peer)},
           {"phase", known_if(rank.part.has_value(), phase_name(part.phase))},
           {"entered_ns", known_if(rank.part.has_value(), part.entered)},
           {"waited_ns", or_null(rank.waited_ns)},

@@ -40,6 +40,10 @@ auto fields(state::Is<GroupProgress> auto& it) {
                   it.kernels);
 }
 auto fields(state::Is<NamedCollective> auto& it) { return std::tie(it.group, it.part); }
+auto fields(state::Is<ExchangeProgress> auto& it) {
+  return std::tie(it.open, it.failed, it.entered, it.longest_wait_ns, it.last_contact,
+                  it.longest_silence_ns);
+}
 auto fields(state::Is<ProcessEnding> auto& it) {
   return std::tie(it.exit_status, it.signal, it.is_command, it.oom_killer_ran, it.gpu_not_flushed,
                   it.is_undated, it.undelivered_records, it.resident_bytes, it.cgroup_limit_bytes,
@@ -48,8 +52,8 @@ auto fields(state::Is<ProcessEnding> auto& it) {
 auto fields(state::Is<RankProgress> auto& it) {
   return std::tie(it.rank, it.pid, it.machine, it.job, it.world_size, it.first_seen, it.last_active,
                   it.seen_until, it.ending, it.stopped_since, it.why_incomplete, it.dropped_records,
-                  it.has_unfinished_launch, it.groups, it.last_collective, it.long_spans,
-                  it.last_span, it.last_call, it.last_kernel);
+                  it.has_unfinished_launch, it.groups, it.exchanges, it.last_collective,
+                  it.long_spans, it.last_span, it.last_call, it.last_kernel);
 }
 auto fields(state::Is<RankProgresses> auto& it) { return std::tie(it.ranks); }
 constexpr std::size_t values_of(CollectivePhase /*of*/) {

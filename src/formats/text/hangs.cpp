@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::size_t most_hangs_named = 2;
 constexpr std::size_t most_operations_named = 4;
+constexpr std::size_t most_waits_named = 6;
 constexpr std::size_t most_spans_named = 4;
 constexpr std::size_t hang_name_columns = 70;
 
@@ -26,6 +27,7 @@ std::string collective_label(std::string_view operation, std::uint32_t sequence,
 }
 
 std::string hang_label(const Hang& hang) {
+  if (hang.is_pairwise) return collective_label("sends and receives", 0, hang.group);
   return collective_label(hang.kind == HangKind::mismatch ? "collective" : hang.operation.str(),
                           hang.sequence, hang.group);
 }
@@ -57,10 +59,56 @@ std::string who_entered(const Hang& hang) {
   return text;
 }
 
+// "a, b, and c"
+std::string in_a_row(const std::vector<std::string>& items) {
+  std::string text;
+  for (const std::string& item : items) {
+    text += text.empty() ? item : (&item == &items.back() ? ", and " : ", ") + item;
+  }
+  return text;
+}
+
+std::string who_waits_in_pairs(const Hang& hang) {
+  const std::string waiters = ranks_label(hang.ranks_with(Attendance::entered));
+  const std::string wait = " waited for up to " + duration(hang.waited_ns);
+  const std::vector<std::int64_t> absent = hang.ranks_with(Attendance::not_entered);
+  if (absent.empty()) {
+    return waiters + wait + (hang.kind == HangKind::all_waiting ? ", for each other." : ".");
+  }
+  if (std::ranges::any_of(hang.ranks, &HangRank::is_in_doubt)) {
+    return waiters + wait + ", and " + ranks_label(absent) + " did not.";
+  }
+  return ranks_label(absent) + " did not answer. " + capitalised(waiters) + wait + ".";
+}
+
+// "Rank 1 waited in send to 2, and ranks 3, 4 in recv from 2."
+std::string waits_in_pairs(const Hang& hang) {
+  std::map<std::string_view, std::vector<std::int64_t>> by_operation;
+  std::vector<std::string_view> operations;
+  std::vector<std::int64_t> without_peer;
+  for (const HangRank& rank : hang.ranks) {
+    if (!rank.part) continue;
+    std::vector<std::int64_t>& ranks = by_operation[rank.part->operation];
+    if (ranks.empty()) operations.emplace_back(rank.part->operation);
+    ranks.push_back(rank.rank);
+    if (!rank.peer) without_peer.push_back(rank.rank);
+  }
+  std::vector<std::string> waits;
+  for (const std::string_view operation : first_of(operations, most_waits_named)) {
+    waits.push_back(ranks_label(by_operation[operation]) +
+                    (waits.empty() ? " waited in " : " in ") + fit(operation, hang_name_columns));
+  }
+  if (operations.size() > most_waits_named) waits.emplace_back("others as the JSON report says");
+  std::string text = capitalised(in_a_row(waits)) + ".";
+  if (!without_peer.empty()) text += " No peer is named for " + ranks_label(without_peer) + ".";
+  return text;
+}
+
 std::string who_is_unknown(const Hang& hang) {
   std::string text;
   if (const auto unsure = hang.ranks_with(Attendance::unknown); !unsure.empty()) {
-    text += " Whether " + ranks_label(unsure) + " entered it is unknown.";
+    text += " Whether " + ranks_label(unsure) +
+            (hang.is_pairwise ? " answered is unknown." : " entered it is unknown.");
   }
   if (!hang.unrecorded_ranks.empty()) {
     text += " Nothing is known of " + ranks_label(hang.unrecorded_ranks) +
@@ -90,7 +138,8 @@ std::string state_of(const Summary& summary, const HangRank& rank) {
   if (rank.waits_in) {
     facts.push_back("was itself waiting in " + hang_label(summary.hangs->all[*rank.waits_in]));
   } else if (const auto& last = progress.last_collective;
-             last && last->part.phase == CollectivePhase::entered) {
+             last && last->part.phase == CollectivePhase::entered &&
+             (rank.open_spans.empty() || rank.open_spans.back().start <= last->part.entered)) {
     facts.push_back("was inside " +
                     collective_label(last->part.operation, last->part.sequence, last->group));
   } else if (!rank.open_spans.empty()) {
@@ -107,11 +156,7 @@ std::string state_of(const Summary& summary, const HangRank& rank) {
     facts.push_back(rank.ending + (progress.ending->is_undated ? " after " : " at ") +
                     moment_in(summary, rank.source, progress.seen_until));
   }
-  std::string text;
-  for (const std::string& fact : facts) {
-    text += text.empty() ? fact : (&fact == &facts.back() ? ", and " : ", ") + fact;
-  }
-  return text;
+  return in_a_row(facts);
 }
 
 std::string suspect_sentence(const Summary& summary, const HangRank& rank) {
@@ -143,8 +188,32 @@ std::string last_acts(const Summary& summary, const HangRank& rank) {
   return text.empty() ? "" : text + ".";
 }
 
+// The likeliest first.
+std::vector<const HangRank*> suspects_of(const Hang& hang) {
+  std::vector<const HangRank*> suspects;
+  for (const HangRank& rank : hang.ranks) {
+    if (rank.is_suspect) suspects.push_back(&rank);
+  }
+  std::ranges::stable_sort(suspects, {}, [](const HangRank* rank) {
+    return std::tuple(rank->attendance == Attendance::unknown, rank->is_in_doubt,
+                      rank->waits_in.has_value());
+  });
+  return suspects;
+}
+
 std::string where_it_leads(const Hang& hang) {
-  if (hang.is_in_cycle) return "This is a deadlock: the groups wait for each other in a cycle.";
+  if (hang.is_in_cycle) {
+    return fmt::format("This is a deadlock: the {} wait for each other in a cycle.",
+                       hang.is_pairwise ? "ranks" : "groups");
+  }
+  if (hang.kind == HangKind::all_waiting) {
+    return "A send and a receive could answer each other: their tags may differ, or the network "
+           "may be at fault.";
+  }
+  if (std::ranges::any_of(hang.ranks, &HangRank::is_in_doubt)) {
+    return hang.root_ranks.empty() ? "Nothing shows which rank holds the others up."
+                                   : "The evidence points to " + ranks_label(hang.root_ranks) + ".";
+  }
   if (!hang.follows_another() || hang.root_ranks.empty()) return "";
   return "In the end they wait for " + ranks_label(hang.root_ranks) + ".";
 }
@@ -159,7 +228,10 @@ std::string since_when(const Summary& summary, const Hang& hang) {
     if (rank.part && rank.part->phase == CollectivePhase::failed) failed.push_back(rank.rank);
   }
   if (hang.is_ongoing) text += ", and goes on where the recording ends, so it may yet complete";
-  if (!failed.empty()) text += ". The collective failed on " + ranks_label(failed);
+  if (!failed.empty()) {
+    text += fmt::format(". The {} failed on {}", hang.is_pairwise ? "wait" : "collective",
+                        ranks_label(failed));
+  }
   return text + (summary.sources.size() > 1 ? ". A rank's times are of its own recording." : ".");
 }
 
@@ -169,6 +241,7 @@ std::string describe_hang(const Summary& /*summary*/, const Hang& hang) {
   std::string text =
       fmt::format("{} {}: ", hang.kind == HangKind::rank_lost ? "The job broke off in" : "Hang in",
                   hang_label(hang));
+  if (hang.is_pairwise) return text + who_waits_in_pairs(hang) + who_is_unknown(hang);
   const std::vector<std::int64_t> absent = hang.ranks_with(Attendance::not_entered);
   text += absent.empty()
               ? who_entered(hang)
@@ -179,18 +252,15 @@ std::string describe_hang(const Summary& /*summary*/, const Hang& hang) {
 
 std::vector<std::string> hang_details(const Summary& summary, const Hang& hang,
                                       std::size_t most_ranks) {
-  std::vector<const HangRank*> suspects;
-  for (const HangRank& rank : hang.ranks) {
-    if (rank.is_suspect) suspects.push_back(&rank);
-  }
-  std::ranges::stable_sort(suspects, {}, [](const HangRank* rank) {
-    return std::pair(rank->attendance == Attendance::unknown, rank->waits_in.has_value());
-  });
+  const std::vector<const HangRank*> suspects = suspects_of(hang);
   std::vector<std::string> details;
+  if (hang.is_pairwise) details.push_back(waits_in_pairs(hang));
+  const std::string may_have =
+      hang.is_pairwise ? " It may have answered: " : " It may have entered: ";
   for (const HangRank* rank : first_of(suspects, most_ranks)) {
-    details.push_back(
-        suspect_sentence(summary, *rank) + (rank->waits_in ? "" : last_acts(summary, *rank)) +
-        (rank->why_unknown.empty() ? "" : " It may have entered: " + rank->why_unknown + "."));
+    details.push_back(suspect_sentence(summary, *rank) +
+                      (rank->waits_in ? "" : last_acts(summary, *rank)) +
+                      (rank->why_unknown.empty() ? "" : may_have + rank->why_unknown + "."));
   }
   if (suspects.size() > most_ranks) {
     details.push_back("The JSON report has " +
@@ -211,10 +281,11 @@ std::vector<std::string> hang_findings(const Summary& summary) {
   for (const Hang& hang : first_of(all, most_hangs_named)) {
     if (!found.empty() && hang.follows_another() && !hang.is_in_cycle) break;
     found.push_back(describe_hang(summary, hang));
-    const auto suspect = std::ranges::find_if(hang.ranks, [](const HangRank& rank) {
-      return rank.is_suspect && rank.attendance != Attendance::unknown;
-    });
-    if (suspect != hang.ranks.end()) found.back() += " " + suspect_sentence(summary, *suspect);
+    if (hang.is_pairwise) found.back() += " " + waits_in_pairs(hang);
+    const std::vector<const HangRank*> suspects = suspects_of(hang);
+    if (!suspects.empty() && suspects.front()->attendance != Attendance::unknown) {
+      found.back() += " " + suspect_sentence(summary, *suspects.front());
+    }
     if (const std::string leads = where_it_leads(hang); !leads.empty()) found.back() += " " + leads;
   }
   if (const std::size_t more = all.size() - found.size(); more > 0) {

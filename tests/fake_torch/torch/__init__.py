@@ -49,7 +49,15 @@ class ProcessGroup:
             raise TypeError("no tensor")
         return Work(self.meet)
 
-    def send(self, tensors, peer):
+    def send(self, tensors, dstRank, tag=0):
+        return Work(self.meet)
+
+    def recv(self, tensors, srcRank, tag=0):
+        if srcRank == self.rank():
+            raise ValueError("from itself")
+        return Work(self.meet)
+
+    def recv_anysource(self, tensors, tag=0):
         return Work(self.meet)
 
 

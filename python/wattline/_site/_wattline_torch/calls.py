@@ -2,6 +2,9 @@
 
 One on the host ends when the program's `wait` does. A callback would know its end sooner, but it
 runs on gloo's thread, and the process aborts if that asks for the GIL while Python exits.
+
+A send or a receive on the host also begins with that `wait`: programs post them long before they
+need them, and with no number to show whether the peer has come, only the wait tells of a hang.
 """
 
 from __future__ import annotations
@@ -26,17 +29,23 @@ _METHODS = {
     "barrier": "barrier monitored_barrier",
     "broadcast": "broadcast",
     "gather": "gather gather_single gather_into_tensor",
-    "recv": "recv recv_anysource",
     "reduce": "reduce",
     "reduce_scatter": "reduce_scatter _reduce_scatter_base reduce_scatter_single "
     "reduce_scatter_single_coalesced reduce_scatter_tensor_coalesced",
     "scatter": "scatter",
-    "send": "send",
+}
+# Each method's operation, and its keyword for the peer, which follows the tensors.
+_PAIRWISE_METHODS = {
+    "send": ("send", "dstRank"),
+    "recv": ("recv", "srcRank"),
+    "recv_anysource": ("recv", None),
 }
 
 # By the id of its Work, which is not kept alive, since it holds tensors.
 _awaited: dict[int, tuple[int, weakref.ref[Any]]] = {}
+_posted: dict[int, tuple[Group, str, weakref.ref[Any]]] = {}
 os.register_at_fork(after_in_child=_awaited.clear)
+os.register_at_fork(after_in_child=_posted.clear)
 
 
 def patch() -> None:
@@ -45,6 +54,8 @@ def patch() -> None:
         for method in vars(owner).keys() & methods.split():
             wrapper = _monitor if method == "monitored_barrier" else _start
             patching.Method(owner, method, groups.is_torchs_own, wrapper, operation)
+    for method in vars(owner).keys() & _PAIRWISE_METHODS:
+        patching.Method(owner, method, groups.is_torchs_own, _post, *_PAIRWISE_METHODS[method])
     _patch_wait(groups.native.Work)
 
 
@@ -55,19 +66,32 @@ def _patch_wait(owner: Any) -> None:
     # if the caller has the method's name, and the object as its first argument.
     @functools.wraps(original)
     def wait(self: object, /, *arguments: Any, **keywords: Any) -> Any:
-        if collective := _take(id(self)):
+        posted = _posted.pop(id(self), None)
+        if collective := probe.safely(_begin, *posted[:2]) if posted else _take(id(self)):
             return run_to_end(collective, probe.COMPLETED, original, (self, *arguments), keywords)
         return original(self, *arguments, **keywords)
 
     owner.wait = patching.as_native_method(wait)
 
 
-def _enter(operation: str, arguments: Any, keywords: Any) -> tuple[Group, int, bool] | None:
+def _place(arguments: Any, keywords: Any) -> tuple[Group, bool] | None:
+    """A call's group, and whether it runs on the host. None if it is not recorded."""
     group = None if thread.is_in_collective else groups.find(arguments[0])
     if group is None or (group.is_reducing and group.reduces_in_python):
         return None
-    is_on_host = group.is_on_host((*arguments[1:], *keywords.values()))
-    return group, group.enter(operation), is_on_host
+    return group, group.is_on_host((*arguments[1:], *keywords.values()))
+
+
+def _enter(operation: str, arguments: Any, keywords: Any) -> tuple[Group, int, bool] | None:
+    place = _place(arguments, keywords)
+    return place and (place[0], place[0].enter(operation), place[1])
+
+
+def _begin(group: Group, operation: str) -> int:
+    """Of one that torch already has."""
+    collective = group.enter(operation)
+    thread.starting = None
+    return collective
 
 
 def run_as_part(original: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
@@ -113,6 +137,40 @@ def _start(original: Callable[..., Any], operation: str, arguments: Any, keyword
     return work
 
 
+def _place_pairwise(
+    operation: str, keyword: str | None, arguments: Any, keywords: Any
+) -> tuple[Group, str, bool] | None:
+    place = _place(arguments, keywords)
+    peer = keyword and (arguments[2] if len(arguments) > 2 else keywords.get(keyword))
+    return place and (place[0], place[0].with_peer(operation, peer), place[1])
+
+
+def _post(
+    original: Callable[..., Any], operation: str, keyword: str | None, arguments: Any, keywords: Any
+) -> Any:
+    place = probe.safely(_place_pairwise, operation, keyword, arguments, keywords)
+    if place is None:
+        return original(*arguments, **keywords)
+    group, operation, is_on_host = place
+    if not is_on_host:
+        return _start(original, operation, arguments, keywords)
+    try:
+        work = run_as_part(original, arguments, keywords)
+    except Exception as error:
+        # Gloo refuses one whose peer has gone.
+        if not probe.is_from_signal_handler(error):
+            probe.end(probe.safely(_begin, group, operation) or 0, probe.FAILED)
+        raise
+    probe.safely(_remember, work, group, operation)
+    return work
+
+
+def _remember(work: object, group: Group, operation: str) -> None:
+    if work is not None:
+        key = id(work)
+        _posted[key] = group, operation, weakref.ref(work, lambda _: _posted.pop(key, None))
+
+
 def _monitor(original: Callable[..., Any], operation: str, arguments: Any, keywords: Any) -> Any:
     entered = probe.safely(_enter, operation, arguments, keywords)
     if entered is None:
@@ -137,5 +195,6 @@ def _take(key: int) -> int:
 @atexit.register
 def _end_all() -> None:
     """Later, Python may have cleared what a dropped Work's callback needs."""
+    _posted.clear()
     for key in list(_awaited):
         probe.end(_take(key), probe.ENQUEUED)

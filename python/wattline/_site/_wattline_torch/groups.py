@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import threading
+from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,10 +16,13 @@ native: Any = None  # torch._C._distributed_c10d
 is_in_job = False
 
 _ON_HOST = {"gloo", "mpi"}
-_PAIRWISE = {"send", "recv"}
+_PAIRWISE = ("send", "recv")
+_LINKS = {"send": "to", "recv": "from"}
+_MOST_NAMED_PEERS = 1024  # Each takes one of the process's names.
 
 _known: WeakKeyDictionary[Any, Group | None] = WeakKeyDictionary()
 _latest: dict[str, Group] = {}
+_named_peers: set[str] = set()
 _jobs = 0
 
 
@@ -32,8 +36,9 @@ thread = _Thread()
 
 
 class Group:
-    def __init__(self, handle: int, backends: dict[str, str]) -> None:
+    def __init__(self, handle: int, backends: dict[str, str], ranks: Sequence[int]) -> None:
         self._handle = handle
+        self._ranks = ranks  # In the whole job, by their rank in the group.
         self._is_all_on_host = _ON_HOST.issuperset(backends.values())
         self._is_mixed = "cpu" in backends and not self._is_all_on_host
         self.count = 0
@@ -46,7 +51,7 @@ class Group:
         abandon_start()
         name, enter = probe.name_of(operation), probe.library().wattline_collective_enter
         sequence = 0
-        if operation not in _PAIRWISE:
+        if not operation.startswith(_PAIRWISE):
             sequence = self.count = self.count + 1
         starting: list[Any] = [self, operation]
         thread.starting = starting
@@ -56,8 +61,17 @@ class Group:
 
     def withdraw(self, operation: str) -> None:
         """Torch refused the last call, so the other members know nothing of it."""
-        if operation not in _PAIRWISE:
+        if not operation.startswith(_PAIRWISE):
             self.count -= 1
+
+    def with_peer(self, operation: str, peer: object) -> str:
+        """A send's or a receive's name, such as "recv from 2". `peer` is a rank in the group."""
+        if not isinstance(peer, int) or not 0 <= peer < len(self._ranks):
+            return operation
+        name = f"{operation} {_LINKS[operation]} {self._ranks[peer]}"
+        if len(_named_peers) < _MOST_NAMED_PEERS:
+            _named_peers.add(name)
+        return name if name in _named_peers else operation
 
     def is_on_host(self, operands: Any) -> bool:
         """`operands` starts, at some depth, with a tensor, a barrier's options or a module."""
@@ -130,11 +144,13 @@ def _declare(pg: Any) -> Group:
     # After destroy_process_group, torch gives the same names again.
     name = names()[pg] + (f"#{_jobs}" if _jobs > 1 else "")
     default = c10d._get_default_group()
-    ranks = () if pg is default else list(_table("pg_group_ranks").get(pg, ()))
+    places = {} if pg is default else _table("pg_group_ranks").get(pg, {})
+    ranks = sorted(places, key=places.__getitem__)
     # In some versions, the parts that split_group makes share their name.
     if ranks and ":split:" in getattr(pg, "group_desc", ""):
         name += f"@{min(ranks)}"
-    group = Group(probe.declare_group(name, pg.size(), default.rank(), ranks), _backends(pg))
+    handle = probe.declare_group(name, pg.size(), default.rank(), ranks)
+    group = Group(handle, _backends(pg), range(pg.size()) if pg is default else ranks)
     # A name that is a hash of the members comes again once its group is destroyed.
     group.count = _latest.get(name, group).count
     _latest[name] = group
