@@ -2,7 +2,9 @@
 
 import importlib.util
 import json
+import random
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -74,6 +76,29 @@ def traced(rank, operation):
 def test_a_traces_range_says_what_a_generic_kernel_does(operation, matched):
     ranks = report(traced(0, operation), traced(1, operation))["job"]["ranks"]
     assert [(it["collectives"], it["matched"]) for it in ranks] == [(20, matched)] * 2
+
+
+@pytest.mark.parametrize(
+    ("stages", "reason"),
+    [(2, "of stages that take turns"), (4, "only by sends and receives, which are not compared")],
+)
+def test_a_pipelines_kernels_name_nobody_for_waiting_its_turn(stages, reason):
+    dice, time = random.Random(1), 1e6
+    slices, free = [[] for _ in range(stages)], [time] * stages
+    way = [*range(stages), *range(stages - 2, 0, -1)] * 100
+    kernel = {"ph": "X", "cat": "kernel", "name": "ncclDevKernel_SendRecv", "pid": 0, "tid": 20}
+    for sender, receiver in pairwise(way):
+        time += dice.uniform(9_800, 10_200)
+        for rank, start in ((sender, time), (receiver, free[receiver])):
+            free[rank] = time + 210
+            times = {"ts": start, "dur": time + 200 - start, "args": {"device": 0, "stream": 20}}
+            slices[rank].append(kernel | times)
+    for rank, each in enumerate(slices):
+        info = {"rank": rank, "world_size": stages}
+        Path(f"{rank}.json").write_text(json.dumps({"distributedInfo": info, "traceEvents": each}))
+    result = report(".")
+    assert (result["stragglers"], result["hangs"]) == ([], [])
+    assert result["job"]["why_cannot_tell"].endswith(reason)
 
 
 def test_the_real_nccl_names_each_call_and_its_communicator():

@@ -159,11 +159,12 @@ std::set<const RankLog*> strangers_among(const Members& members,
   return strangers;
 }
 
-// Of each figure, the most that any rank has.
+// Of each number, the most that any rank has.
 struct PairwiseUse {
   std::uint64_t count = 0;
   std::uint64_t other_collectives = 0;
   double time_share = 0;
+  bool is_taken_for_all_to_all = false;
 };
 
 // NCCL's kernel for sends and receives is an all-to-all's where it was matched.
@@ -176,15 +177,17 @@ PairwiseUse pairwise_use(const JobView& view) {
                       kind.operation.find("SendRecv") != std::string::npos);
     }
   }
+  PairwiseUse use;
   for (const MatchedGroup& group : view.groups) {
     for (std::size_t column = 0; column < group.members.size(); ++column) {
       for (std::size_t row = 0; row < group.rows(); ++row) {
         const Arrival* it = group.at(view.members, column, row);
-        if (it) is_pairwise[group.members[column]][it->kind] = false;
+        if (!it || !is_pairwise[group.members[column]][it->kind]) continue;
+        is_pairwise[group.members[column]][it->kind] = false;
+        use.is_taken_for_all_to_all = true;
       }
     }
   }
-  PairwiseUse use;
   for (std::size_t at = 0; at < view.members.size(); ++at) {
     const std::vector<Arrival>& arrivals = view.members[at].log->arrivals;
     std::uint64_t count = 0;
@@ -301,6 +304,11 @@ void judge(const JobView& view, std::vector<GroupSurvey>& surveys, JobSummary& j
   } else {
     job.why_cannot_tell =
         "no rank stands out, but their arrivals scatter so much that a delay of 5% could hide";
+  }
+  if (pairwise.is_taken_for_all_to_all && !job.why_cannot_tell.empty()) {
+    job.why_cannot_tell +=
+        "; NCCL's SendRecv kernels were taken for all-to-alls, and may be the sends and receives "
+        "of stages that take turns";
   }
 }
 
