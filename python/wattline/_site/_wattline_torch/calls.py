@@ -158,7 +158,7 @@ def _post(
         work = run_as_part(original, arguments, keywords)
     except Exception as error:
         # Gloo refuses one whose peer has gone.
-        if not probe.is_from_signal_handler(error):
+        if not is_from_signal_handler(error):
             probe.end(probe.safely(_begin, group, operation) or 0, probe.FAILED)
         raise
     probe.safely(_remember, work, group, operation)
