@@ -3,5 +3,5 @@ wattline_layer(format_pytorch
           sorter.cpp timeline.cpp
   USES model format_input
   PRIVATE format_encoding simdjson::simdjson nlohmann_json::nlohmann_json Threads::Threads
-  TESTS numbers_test.cpp reader_test.cpp sorter_test.cpp
+  TESTS groups_test.cpp numbers_test.cpp reader_test.cpp sorter_test.cpp
   TEST_USES analysis)

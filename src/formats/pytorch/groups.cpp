@@ -3,6 +3,16 @@
 #include <charconv>
 
 namespace wattline::pytorch {
+namespace {
+
+// PyTorch spells an operation in both ways: "all_gather" and "allgather".
+std::string without_underscores(std::string_view name) {
+  std::string letters(name);
+  std::erase(letters, '_');
+  return letters;
+}
+
+}  // namespace
 
 ProcessGroup::ProcessGroup(std::string_view own_name, std::int64_t given_size,
                            std::string_view ranks)
@@ -26,14 +36,15 @@ std::optional<BackendRange> backend_range(std::string_view name) {
   const bool is_on_host = name.starts_with("gloo:");
   if (!is_on_host && !name.starts_with("nccl:")) return std::nullopt;
   const CollectivePhase end = is_on_host ? CollectivePhase::completed : CollectivePhase::enqueued;
-  name.remove_prefix(5);
+  const std::string letters = without_underscores(name.substr(5));
   // Variants add to either side: "_all_gather_base", "sparse_all_reduce", "send 0->1". A name
   // comes before those that it contains.
   for (const std::string_view operation :
        {"barrier", "all_reduce", "all_gather", "all_to_all", "reduce_scatter", "broadcast",
-        "allreduce", "reduce", "gather", "scatter", "send", "recv"}) {
-    if (name.find(operation) == std::string_view::npos) continue;
-    return BackendRange{operation == "allreduce" ? "all_reduce" : operation, end};
+        "reduce", "gather", "scatter", "send", "recv"}) {
+    if (letters.find(without_underscores(operation)) != std::string::npos) {
+      return BackendRange{operation, end};
+    }
   }
   return std::nullopt;
 }
