@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "support/simulated_job.h"
+#include "support/overlapped_job.h"
 
 namespace wattline {
 namespace {
@@ -10,33 +10,42 @@ namespace {
 constexpr std::array planted{StragglerCause::throttled, StragglerCause::slower_kernels,
                              StragglerCause::more_work, StragglerCause::host_gap};
 
-void try_case(const char* name, int runs, SimulatedJob job, PlantedDelay delay = {}) {
+const char* before = "[";
+
+template <typename Job = SimulatedJob>
+void try_case(const char* name, int runs, Job job, PlantedDelay delay = {}) {
+  constexpr bool can_throttle = std::is_same_v<Job, SimulatedJob>;
   int named = 0;
   int right_cause = 0;
   int false_alarms = 0;
   int undecided = 0;
+  int overlooked = 0;
   for (int run = 0; run < runs; ++run) {
     job.seed = 2 * run + 1;
     job.delays.clear();
-    job.has_sensors = false;
+    if constexpr (can_throttle) job.has_sensors = false;
     const JobVerdict verdict = job.summary().job->verdict;
     false_alarms += verdict == JobVerdict::stragglers;
     undecided += verdict == JobVerdict::cannot_tell;
 
     ++job.seed;
     delay.rank = run * 7 % job.ranks;
-    delay.cause = planted[run % planted.size()];
+    delay.cause = planted[can_throttle ? run % planted.size() : 1 + run % (planted.size() - 1)];
     job.delays = {delay};
-    job.has_sensors = delay.cause == StragglerCause::throttled || run / planted.size() % 4 == 0;
-    const std::vector<Straggler> found = job.summary().job->stragglers;
+    if constexpr (can_throttle) {
+      job.has_sensors = delay.cause == StragglerCause::throttled || run / planted.size() % 4 == 0;
+    }
+    const JobSummary slowed = *job.summary().job;
+    const std::vector<Straggler>& found = slowed.stragglers;
+    overlooked += slowed.verdict == JobVerdict::no_straggler;
     const bool is_named = found.size() == 1 && found[0].rank == delay.rank;
     named += is_named;
     right_cause += is_named && found[0].cause == delay.cause;
   }
-  static const char* before = "[";
-  std::printf(
-      R"(%s{"case": "%s", "named": %d, "right_cause": %d, "false_alarms": %d, "undecided": %d})",
-      std::exchange(before, ",\n"), name, named, right_cause, false_alarms, undecided);
+  std::printf(R"(%s{"case": "%s", "named": %d, "right_cause": %d, "overlooked": %d, )"
+              R"("false_alarms": %d, "undecided": %d})",
+              std::exchange(before, ",\n"), name, named, right_cause, overlooked, false_alarms,
+              undecided);
 }
 
 }  // namespace
@@ -66,5 +75,12 @@ int main(int argc, char** argv) {
   try_case("4 ranks whose jitter lasts about 5 steps", runs, {.ranks = 4, .memory = 0.8});
   try_case("16 ranks whose jitter lasts about 5 steps", runs, {.ranks = 16, .memory = 0.8});
   try_case("64 ranks whose speeds differ by 0.5% for good", runs, {.ranks = 64, .spread = 0.005});
+  try_case("8 ranks, 4 buckets beside the backward pass", runs, OverlappedJob{});
+  try_case("The same, no steps", runs, OverlappedJob{.marks_steps = false});
+  try_case("The same, 10 steps", runs, OverlappedJob{.steps = 10});
+  try_case("The same, 4 steps, late by 10%", runs, OverlappedJob{.steps = 4}, {.share = 0.1});
+  try_case("The same, of 2 ranks", runs, OverlappedJob{.ranks = 2, .steps = 4}, {.share = 0.1});
+  try_case("40 steps whose buckets queue, late by 10%", runs, OverlappedJob{.transfer_ms = 18},
+           {.share = 0.1});
   std::puts("]");
 }

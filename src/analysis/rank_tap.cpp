@@ -1,6 +1,7 @@
 #include "analysis/rank_tap.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/arrival_log.h"
 
@@ -49,11 +50,10 @@ class RankTap final : public Tap {
       item.group = record.group;
       item.sequence = record.sequence;
       item.stream = static_cast<std::int32_t>(catalog_.tracks[record.track].number);
-    } else if (!process->has_collectives) {
-      return;
     } else {
       const Extent& grid = record.shape.grid;
       item.blocks = float(grid[0]) * float(grid[1]) * float(grid[2]);
+      if (!process->has_collectives) return process->set_aside(item);
     }
     hold(*process, item);
   }
@@ -97,6 +97,7 @@ class RankTap final : public Tap {
 
  private:
   enum class Role : std::uint8_t { not_looked_up, plain, step, collective };
+  static constexpr std::ptrdiff_t least_aside = 128;
   struct Open {
     Nanos start;
     NameId name;
@@ -111,7 +112,13 @@ class RankTap final : public Tap {
     Nanos last_seen = 0;
     NamedTotals host_spans{};
     FlatMap<Nanos> time_by_device{};
+    // The newest kernels before its first collective, since they may run beside that.
+    std::vector<ArrivalLog::Item> aside{};
 
+    void set_aside(const ArrivalLog::Item& kernel) {
+      if (aside.size() == 2 * least_aside) aside.erase(aside.begin(), aside.begin() + least_aside);
+      aside.push_back(kernel);
+    }
     void see(Nanos start, Nanos end) {
       first_seen = std::min(first_seen, start);
       last_seen = std::max(last_seen, end);
@@ -187,7 +194,10 @@ class RankTap final : public Tap {
   }
 
   void hold(Process& process, const ArrivalLog::Item& item) {
-    process.has_collectives |= item.type >= ArrivalLog::Type::device_collective;
+    if (item.type >= ArrivalLog::Type::device_collective && !process.has_collectives) {
+      process.has_collectives = true;
+      for (const auto& kernel : std::exchange(process.aside, {})) process.arrivals.add(kernel);
+    }
     process.arrivals.add(item);
     if (++waiting_ < most_waiting) return;
     waiting_ = 0;

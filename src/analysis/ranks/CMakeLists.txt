@@ -1,7 +1,7 @@
 wattline_layer(ranks
-  SOURCES causes.cpp clocks.cpp cost.cpp delays.cpp heat.cpp job.cpp lateness.cpp matching.cpp
-          members.cpp pairing.cpp stragglers.cpp
+  SOURCES causes.cpp clocks.cpp cost.cpp delays.cpp heat.cpp job.cpp lateness.cpp
+          matching.cpp members.cpp pairing.cpp stragglers.cpp turns.cpp
   USES model
   PRIVATE fmt_once
-  TESTS job_test.cpp
+  TESTS job_test.cpp overlap_test.cpp
   TEST_USES analysis)

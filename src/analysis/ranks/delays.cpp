@@ -130,8 +130,11 @@ const std::vector<Delay>& DelayReader::next() {
     // Of three, each healthy rank would seem early by half of a straggler's delay.
     delay.own = ready.size() == 2 ? delay.late : ready[at] - usual_ready.of_all();
     delay.own -= std::clamp(delay.inherited, 0.0, std::max(delay.own, 0.0));
-    delay.own -= std::clamp(-usual_beside.excess(facts.beside[at]), std::min(delay.own, 0.0),
-                            std::max(delay.own, 0.0));
+    double& filled = columns_[facts.columns[at]].filled;
+    const double held = delay.own + filled;
+    filled = std::clamp(filled - usual_beside.excess(facts.beside[at]), std::min(held, 0.0),
+                        std::max(held, 0.0));
+    delay.own = held - filled;
     if (delay.kernels && facts.kernels.size() > 1) {
       delay.more_kernels = usual_kernels.excess(*delay.kernels);
     }

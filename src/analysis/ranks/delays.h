@@ -11,7 +11,8 @@ struct Delay {
   double transfer = 0;   // From then on.
   double late = 0;       // Behind the median of the other members.
   double inherited = 0;  // How much longer than they it had been in other groups' collectives.
-  // Behind the median member, less what it inherited and what the others filled with work.
+  // Behind the median member, less what it inherited. What the others filled with work counts only
+  // at the later collective that they have no work left for.
   double own = 0;
   std::optional<double> kernels;       // Their time before, if all of that was traced.
   std::optional<double> more_kernels;  // Than the other members'.
@@ -30,6 +31,7 @@ class DelayReader {
   struct Column {
     std::vector<bool> is_rooted_here;  // By kind.
     std::uint32_t unread = 0;          // An index into its arrivals.
+    double filled = 0;                 // Of its delays so far, what has held nobody yet.
   };
   // Of those present.
   struct Facts {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "analysis/ranks/heat.h"
@@ -14,30 +15,31 @@ namespace {
 
 constexpr std::uint64_t fewest_collectives = 16;
 constexpr std::size_t fewest_in_group = 8;
-constexpr std::size_t fewest_steps = 20;
+constexpr std::size_t fewest_turns = 20;
 constexpr std::size_t most_blocks = 256;
 constexpr double false_alarm_chance = 0.002;  // For a whole job.
 constexpr double share_that_is_seen = 0.05;   // A delay that `no_straggler` rules out.
 
-// The first row of each step or, with too few steps, every row. Then at most `most_blocks` of
-// those.
-std::vector<std::size_t> block_starts(const JobView& view, const MatchedGroup& group) {
-  const std::vector<RankStep>& steps = view.member_of(group, 0).log->steps;
-  std::vector<std::size_t> starts;
-  auto next_step = steps.begin();
-  for (std::size_t row = 0; row < group.rows(); ++row) {
-    const auto before = next_step;
-    const Nanos time = group.at(view.members, 0, row)->start;
-    while (next_step != steps.end() && next_step->start <= time) ++next_step;
-    if (row == 0 || next_step != before) starts.push_back(row);
-  }
-  const bool is_by_steps = starts.size() >= fewest_steps;
-  const std::size_t count = is_by_steps ? starts.size() : group.rows();
-  std::vector<std::size_t> chosen;
+// At most `most_blocks`, each of as many of these turns or collectives.
+Blocks blocks_from(const std::vector<std::size_t>& first_rows, std::size_t columns) {
+  Blocks blocks;
+  const std::size_t count = first_rows.size();
   for (std::size_t at = 0; at < count; at += (count + most_blocks - 1) / most_blocks) {
-    chosen.push_back(is_by_steps ? starts[at] : at);
+    blocks.first_rows.push_back(first_rows[at]);
   }
-  return chosen;
+  blocks.time_ns.resize(blocks.first_rows.size());
+  blocks.own_ns.assign(columns, std::vector(blocks.first_rows.size(), std::nan("")));
+  return blocks;
+}
+
+void add_to_block(Blocks& blocks, std::size_t row, double time, const std::vector<Delay>& delays) {
+  const auto block =
+      std::ranges::upper_bound(blocks.first_rows, row) - blocks.first_rows.begin() - 1;
+  blocks.time_ns[block] += time;
+  for (std::size_t column = 0; column < delays.size(); ++column) {
+    double& own = blocks.own_ns[column][block];
+    if (delays[column].is_present) own = (std::isnan(own) ? 0 : own) + delays[column].own;
+  }
 }
 
 // The traced time up to each row's end, from the end of the one before. The first gets the mean.
@@ -63,24 +65,24 @@ class Surveyor {
 
   GroupSurvey survey(const MatchedGroup& group, JobGroup& shown) {
     const std::size_t size = group.members.size();
-    GroupSurvey survey{.blocks = {block_starts(view_, group)}};
-    Blocks& blocks = survey.blocks;
-    blocks.time_ns.resize(blocks.first_rows.size());
-    blocks.own_ns.assign(size, std::vector(blocks.first_rows.size(), std::nan("")));
     const std::vector<double> times = row_times(view_, group);
+    GroupSurvey survey{find_turns(view_, group, times)};
+    const std::vector<std::size_t>& turns = survey.turns.first_rows;
+    std::vector<std::size_t> rows(group.rows());
+    std::iota(rows.begin(), rows.end(), 0);
+    survey.blocks = blocks_from(turns.empty() ? rows : turns, size);
+    if (!turns.empty() && turns.size() < fewest_turns) survey.pieces = blocks_from(rows, size);
     survey.wall_ns =
         times[0] + double(view_.end_of(group, group.rows() - 1) - view_.end_of(group, 0));
     std::vector<Totals> here(size);
     DelayReader reader(view_.members, group);
-    for (std::size_t row = 0, block = 0; row < group.rows(); ++row) {
-      if (block + 1 < blocks.first_rows.size() && row == blocks.first_rows[block + 1]) ++block;
-      blocks.time_ns[block] += times[row];
+    for (const std::size_t row : rows) {
       const std::vector<Delay>& delays = reader.next();
+      add_to_block(survey.blocks, row, times[row], delays);
+      if (survey.pieces) add_to_block(*survey.pieces, row, times[row], delays);
       heat_.add(group, row, delays);
       for (std::size_t column = 0; column < size; ++column) {
         if (!delays[column].is_present) continue;
-        double& own = blocks.own_ns[column][block];
-        own = (std::isnan(own) ? 0 : own) + delays[column].own;
         here[column].add(delays[column]);
         totals_[group.members[column]].add(delays[column]);
       }
@@ -267,7 +269,17 @@ std::string ranks_in(const JobView& view, const std::vector<GroupSurvey>& survey
     }
   }
   std::ranges::sort(ranks);
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
   return ranks.empty() ? "" : (ranks.size() == 1 ? "rank " : "ranks ") + rank_list(ranks);
+}
+
+void judge_group(GroupSurvey& survey, double chance) {
+  survey.lateness = survey.pieces ? find_late_ranks(survey.blocks, *survey.pieces, chance)
+                                  : find_late_ranks(survey.blocks, chance);
+  // Among so few turns of a loop, a delay in each looks like a pause or two.
+  if (survey.turns.first_rows.size() < fewest_turns) {
+    std::ranges::copy(costly_columns(survey.blocks), std::back_inserter(survey.lateness.suspects));
+  }
 }
 
 void judge(const JobView& view, std::vector<GroupSurvey>& surveys, JobSummary& job) {
@@ -280,7 +292,7 @@ void judge(const JobView& view, std::vector<GroupSurvey>& surveys, JobSummary& j
   std::vector<bool> is_seen_clearly(view.members.size());
   for (std::size_t at = 0; at < surveys.size(); ++at) {
     if (view.groups[at].rows() < fewest_in_group) continue;
-    surveys[at].lateness = find_late_ranks(surveys[at].blocks, false_alarm_chance / trials);
+    judge_group(surveys[at], false_alarm_chance / trials);
     if (surveys[at].lateness.is_too_noisy) continue;
     for (const std::size_t member : view.groups[at].members) is_seen_clearly[member] = true;
   }

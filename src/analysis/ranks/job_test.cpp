@@ -98,6 +98,19 @@ TEST(Stragglers, NamesTwoOfFourThatComeAndGoTogether) {
   EXPECT_EQ(named, (Ranks{0, 1}));
 }
 
+TEST(Stragglers, NamesAWholeHostOfTwoWithWhatItCosts) {
+  const SimulatedJob healthy{.steps = 30};
+  SimulatedJob slowed = healthy;
+  for (const int rank : {4, 5, 6, 7}) slowed.delays.push_back({rank, host_gap, 0.3});
+  const JobSummary job = job_of(slowed);
+  Ranks named = named_in(job);
+  std::ranges::sort(named);
+  ASSERT_EQ(named, (Ranks{4, 5, 6, 7}));
+  const double lost_ns = slowed.length_ns() - healthy.length_ns();
+  EXPECT_NEAR(double(job.stragglers[0].cost_ns), lost_ns, 0.05 * lost_ns);
+  EXPECT_EQ(job.stragglers[0].cause, host_gap);
+}
+
 TEST(Stragglers, CannotTellFromAFewDelaysOrWhereMostAreLate) {
   const auto briefly = [](int step) { return step >= 10; };
   const JobSummary few = job_of({.ranks = 2, .steps = 20, .delays = {{1, host_gap, 0.5, briefly}}});
@@ -261,6 +274,15 @@ TEST(RankLogs, LabelAKernelByTheCollectiveThatLaunchedIt) {
   EXPECT_EQ(seen, "a7 b3 0 ");
   EXPECT_EQ(log.arrivals[0].beside_ns, 100);
   EXPECT_EQ(log.arrivals[1].kernel_ns, 500);
+}
+
+TEST(RankLogs, KnowWhatRanBesideTheFirstCollective) {
+  analysis::Analysis analysis({.keeps_ranks = true});
+  Scene scene(analysis);
+  for (Nanos at = 1; at <= 1'000; ++at) scene.kernel("gemm", at * 10, at * 10 + 8);
+  scene.kernel("ncclKernel_AllReduce", 9'985, 20'000);
+  scene.finish();
+  EXPECT_EQ(analysis.summary().sources[0].rank_logs->ranks.at(0).arrivals.at(0).beside_ns, 19);
 }
 
 TEST(RankLogs, KeepTheNewestWithinTheirBound) {

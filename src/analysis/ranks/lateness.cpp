@@ -4,6 +4,7 @@
 #include <functional>
 #include <numeric>
 #include <optional>
+#include <utility>
 
 #include "analysis/ranks/numbers.h"
 
@@ -13,29 +14,13 @@ namespace {
 using Shares = std::vector<double>;  // By block, of a usual block's time. NaN where absent.
 
 constexpr std::size_t fewest_late_blocks = 5;
+constexpr std::size_t fewest_plain_turns = 3;
 constexpr double least_share_of_stretch = 0.03;
 constexpr double share_to_be_seen = 0.05;
 constexpr double chance_of_suspicion = 0.05;  // For a whole group.
 // Of a threshold. Where few of a block's collectives hold all of the noise, a higher one tells
 // more.
 constexpr std::array multiples{1.0, 4.0, 16.0, 64.0};
-
-std::vector<double> known_of(const Shares& shares) {
-  std::vector<double> known = shares;
-  std::erase_if(known, [](double it) { return std::isnan(it); });
-  return known;
-}
-
-// With the `count` highest and lowest values moved in to the next.
-std::vector<double> tamed(std::vector<double> values, std::size_t count) {
-  std::vector<double> sorted = known_of(values);
-  if (sorted.size() <= 2 * count) return values;
-  std::ranges::sort(sorted);
-  for (double& value : values) {
-    if (!std::isnan(value)) value = std::clamp(value, sorted[count], *(sorted.rbegin() + count));
-  }
-  return values;
-}
 
 double mean_of(const std::vector<double>& values) {
   return values.empty() ? 0 : std::reduce(values.begin(), values.end()) / double(values.size());
@@ -131,6 +116,20 @@ std::vector<bool> late_blocks(const Shares& shares, double level, double noise) 
   return is_late;
 }
 
+// How much the ranks differ for good. Where a quarter or more stand apart, as a host's do, the gap
+// is no part of that.
+double lasting_spread(std::vector<double> means) {
+  double spread = spread_of(means);
+  std::ranges::sort(means);
+  const std::size_t quarter = (means.size() + 3) / 4;
+  for (std::size_t cut = quarter; cut + quarter <= means.size(); ++cut) {
+    if (means[cut] - means[cut - 1] < least_share_of_stretch) continue;
+    const double width = std::max(means[cut - 1] - means.front(), means.back() - means[cut]);
+    if (means[cut] - means[cut - 1] > 3 * width) spread = std::min(spread, width / 2);
+  }
+  return spread;
+}
+
 class Jury {
  public:
   explicit Jury(const Blocks& blocks) {
@@ -146,7 +145,7 @@ class Jury {
     noise_ = median_of(noises);
     usual_mean_ = means_.size() > 2 ? median_of(means_) : 0;
     // Devices differ a little for good, and the slowest of many is no straggler for that.
-    least_mean_ = std::max(least_late_share, means_.size() >= 8 ? 4 * spread_of(means_) : 0);
+    least_mean_ = std::max(least_late_share, means_.size() >= 8 ? 4 * lasting_spread(means_) : 0);
   }
 
   [[nodiscard]] bool is_too_noisy() const {
@@ -187,6 +186,21 @@ class Jury {
     }
     if (least_chance < chance_of_suspicion / double(shares_.size()))
       found.suspects.push_back(column);
+  }
+
+  // In every block by more than chance makes any other rank. Of two, each mirrors the other, so
+  // there it is by more than its own delays differ.
+  [[nodiscard]] bool is_plainly_late(std::size_t column) const {
+    const std::vector<double> known = known_of(shares_[column]);
+    if (known.size() < fewest_plain_turns) return false;
+    const auto [least, most] = std::ranges::minmax(known);
+    double by_chance = shares_.size() == 2 ? most - least : noise_;
+    for (const Shares& shares : shares_) {
+      const std::vector<double> others = known_of(shares);
+      if (others.empty() || std::ranges::min(others) > least_share_of_stretch) continue;
+      by_chance = std::max(by_chance, std::ranges::max(others) - usual_mean_);
+    }
+    return least - usual_mean_ > std::max({least_share_of_stretch, least_mean_, 4 * by_chance});
   }
 
  private:
@@ -258,6 +272,37 @@ Lateness find_late_ranks(Blocks& blocks, double chance) {
   }
   if (4 * found.early.size() < blocks.own_ns.size()) found.early.clear();
   return found;
+}
+
+Lateness find_late_ranks(Blocks& turns, Blocks pieces, double chance) {
+  const Lateness by_turns = find_late_ranks(turns, chance / 2);
+  Lateness found = find_late_ranks(pieces, chance / 2);
+  found.suspects.insert(found.suspects.end(), by_turns.suspects.begin(), by_turns.suspects.end());
+  const std::vector<LateRank> by_pieces = std::exchange(found.ranks, by_turns.ranks);
+  const Jury jury(turns);
+  for (std::size_t column = 0; column < turns.own_ns.size(); ++column) {
+    if (std::ranges::count(found.ranks, column, &LateRank::column) > 0) continue;
+    std::vector<bool> is_late(turns.first_rows.size(), jury.is_plainly_late(column));
+    const auto late = std::ranges::find(by_pieces, column, &LateRank::column);
+    for (std::size_t at = 0; late != by_pieces.end() && at < late->is_late.size(); ++at) {
+      const auto next = std::ranges::upper_bound(turns.first_rows, pieces.first_rows[at]);
+      if (late->is_late[at]) is_late[next - turns.first_rows.begin() - 1] = true;
+    }
+    for (std::size_t turn = 0; turn < is_late.size(); ++turn) {
+      is_late[turn] = is_late[turn] && turns.own_ns[column][turn] > 0;
+    }
+    if (std::ranges::count(is_late, true) > 0) found.ranks.push_back({column, std::move(is_late)});
+  }
+  return found;
+}
+
+std::vector<std::size_t> costly_columns(const Blocks& blocks) {
+  const double least_ns = (least_share_of_stretch + share_to_be_seen) / 2 * mean_of(blocks.time_ns);
+  std::vector<std::size_t> columns;
+  for (std::size_t column = 0; column < blocks.own_ns.size(); ++column) {
+    if (mean_of(known_of(blocks.own_ns[column])) > least_ns) columns.push_back(column);
+  }
+  return columns;
 }
 
 }  // namespace wattline::analysis::ranks

@@ -6,7 +6,7 @@
 
 namespace wattline::analysis::ranks {
 
-// A group's time in blocks: steps, or runs of collectives.
+// A group's time in blocks: turns of its loop, or runs of collectives.
 struct Blocks {
   std::vector<std::size_t> first_rows;
   std::vector<double> time_ns;
@@ -30,5 +30,12 @@ inline constexpr double least_late_share = 0.02;
 // A healthy rank is named with at most that `chance`. Where neighbouring blocks are not
 // independent, it first joins them.
 Lateness find_late_ranks(Blocks& blocks, double chance);
+
+// For a loop that has turned too few times for that to prove much, so that `pieces` of its turns
+// are heard too. The ranks that it names are late in blocks of `turns`.
+Lateness find_late_ranks(Blocks& turns, Blocks pieces, double chance);
+
+// The columns whose delays add up to a share of the time that must not be overlooked.
+std::vector<std::size_t> costly_columns(const Blocks& blocks);
 
 }  // namespace wattline::analysis::ranks

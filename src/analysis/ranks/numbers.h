@@ -28,4 +28,21 @@ inline double spread_of(std::vector<double> values) {
   return 1.4826 * median_of(std::move(values));
 }
 
+// Without each NaN.
+inline std::vector<double> known_of(std::vector<double> known) {
+  std::erase_if(known, [](double it) { return std::isnan(it); });
+  return known;
+}
+
+// With the `count` highest and lowest values moved in to the next.
+inline std::vector<double> tamed(std::vector<double> values, std::size_t count) {
+  std::vector<double> sorted = known_of(values);
+  if (sorted.size() <= 2 * count) return values;
+  std::ranges::sort(sorted);
+  for (double& value : values) {
+    if (!std::isnan(value)) value = std::clamp(value, sorted[count], *(sorted.rbegin() + count));
+  }
+  return values;
+}
+
 }  // namespace wattline::analysis::ranks

@@ -39,6 +39,17 @@ void add_row(const Delay& delay, double next_latest, Finding& finding) {
   finding.totals.more_kernels += *delay.more_kernels;
 }
 
+// Where half are late, the rest are ahead of the median. Of two, each is measured from the other.
+double latest_timely(const std::vector<Delay>& delays, const std::vector<bool>& is_straggler) {
+  std::optional<double> latest;
+  for (std::size_t column = 0; column < delays.size(); ++column) {
+    if (is_straggler[column] || !delays[column].is_present) continue;
+    latest = std::max(latest.value_or(delays[column].own), delays[column].own);
+  }
+  const bool is_pair = std::ranges::count(delays, true, &Delay::is_present) == 2;
+  return is_pair ? std::max(latest.value_or(0), 0.0) : latest.value_or(0);
+}
+
 std::vector<Finding> findings_in(const JobView& view, const MatchedGroup& group,
                                  const GroupSurvey& survey) {
   std::vector<Finding> findings;
@@ -52,10 +63,7 @@ std::vector<Finding> findings_in(const JobView& view, const MatchedGroup& group,
   for (std::size_t row = 0, block = 0; !findings.empty() && row < group.rows(); ++row) {
     if (block + 1 < first_rows.size() && row == first_rows[block + 1]) ++block;
     const std::vector<Delay>& delays = reader.next();
-    double next_latest = 0;
-    for (std::size_t column = 0; column < delays.size(); ++column) {
-      if (!is_straggler[column]) next_latest = std::max(next_latest, delays[column].own);
-    }
+    const double next_latest = latest_timely(delays, is_straggler);
     for (Finding& finding : findings) {
       const Delay& delay = delays[finding.late->column];
       if (delay.is_present && finding.late->is_late[block]) add_row(delay, next_latest, finding);
@@ -68,8 +76,9 @@ std::vector<Finding> findings_in(const JobView& view, const MatchedGroup& group,
   return findings;
 }
 
-void add_stretches(const JobView& view, const MatchedGroup& group, const Blocks& blocks,
+void add_stretches(const JobView& view, const MatchedGroup& group, const GroupSurvey& survey,
                    const LateRank& late, Straggler& straggler) {
+  const Blocks& blocks = survey.blocks;
   const Member& leader = view.member_of(group, 0);
   std::vector<LateStretch>& stretches = straggler.stretches;
   std::optional<std::size_t> first_row;
@@ -95,12 +104,7 @@ void add_stretches(const JobView& view, const MatchedGroup& group, const Blocks&
     if (!goes_on && stretches.size() < most_stretches) stretches.push_back({start});
     stretches.back().end = std::max(start, view.end_of(group, after - 1));
   }
-  const std::vector<RankStep>& steps = leader.log->steps;
-  const auto next = std::ranges::upper_bound(steps, group.at(view.members, 0, *first_row)->start,
-                                             {}, &RankStep::start);
-  if (next != steps.begin()) {
-    straggler.first_step = leader.log->steps_left_out + (next - steps.begin() - 1);
-  }
+  straggler.first_step = step_of(view, group, survey.turns, *first_row);
 }
 
 // The members that are on time, evenly chosen.
@@ -178,7 +182,7 @@ std::vector<Straggler> describe_stragglers(const JobView& view,
     straggler.machine = member.log->machine;
     straggler.late_while_late_ns =
         std::llround(finding.late_ns / static_cast<double>(straggler.late_collectives));
-    add_stretches(view, group, survey.blocks, *finding.late, straggler);
+    add_stretches(view, group, survey, *finding.late, straggler);
     find_cause(view, member, peers_in(view, group, survey.lateness, finding.late->column),
                finding.totals, straggler);
     straggler.passed_on_by =

@@ -90,7 +90,7 @@ std::string stragglers_body(const Summary& summary, std::size_t most_rows) {
   Grid grid({"Other stragglers", "Late", "Cost", "Cause"});
   for (const Straggler& straggler : first_of(all, most_rows).subspan(in_full)) {
     grid.add({"rank " + rank_on_host(straggler.rank, straggler.machine),
-              signed_duration(straggler.late_ns), "~" + duration(straggler.cost_ns),
+              signed_duration(straggler.late_while_late_ns), "~" + duration(straggler.cost_ns),
               std::string(cause_in_words(straggler.cause))});
   }
   return out + grid.render() + Tables(summary, most_rows).remainder(all.size()) +
@@ -152,13 +152,11 @@ std::string_view cause_in_words(StragglerCause cause) {
 }
 
 std::string describe_straggler(const Summary& /*summary*/, const Straggler& straggler) {
-  const bool is_always = straggler.is_always_late;
   return fmt::format(
       "Rank {} is a straggler: {} arrives {} after the median rank at a collective. Cause: {}.",
       rank_on_host(straggler.rank, straggler.machine),
-      is_always ? "on average it" : "for a part of the run it",
-      signed_duration(is_always ? straggler.late_ns : straggler.late_while_late_ns),
-      cause_in_words(straggler.cause));
+      straggler.is_always_late ? "on average it" : "for a part of the run it",
+      signed_duration(straggler.late_while_late_ns), cause_in_words(straggler.cause));
 }
 
 std::vector<std::string> straggler_details(const Summary& summary, const Straggler& straggler) {
