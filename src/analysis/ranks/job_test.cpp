@@ -61,6 +61,14 @@ TEST(Stragglers, TwentyCollectivesSufficeAndTenDoNot) {
   }
 }
 
+TEST(Stragglers, GivesNoAllClearWherePausesHideOne) {
+  for (std::uint64_t seed = 1; seed <= 12; ++seed) {
+    const SimulatedJob job{
+        .steps = 60, .seed = seed, .pause_chance = 0.03, .delays = {{1, slower_kernels}}};
+    EXPECT_NE(job_of(job).verdict, JobVerdict::no_straggler) << seed;
+  }
+}
+
 TEST(Stragglers, CannotTellWhereNoiseWouldHideOne) {
   EXPECT_EQ(job_of({.steps = 20, .jitter = 0.1}).verdict, JobVerdict::cannot_tell);
 }

@@ -17,6 +17,7 @@ constexpr std::size_t fewest_late_blocks = 5;
 constexpr std::size_t fewest_plain_turns = 3;
 constexpr double least_share_of_stretch = 0.03;
 constexpr double share_to_be_seen = 0.05;
+constexpr double share_of_suspicion = 0.04;
 constexpr double chance_of_suspicion = 0.05;  // For a whole group.
 // Of a threshold. Where few of a block's collectives hold all of the noise, a higher one tells
 // more.
@@ -184,8 +185,10 @@ class Jury {
       }
       return found.ranks.push_back(std::move(late));
     }
-    if (least_chance < chance_of_suspicion / double(shares_.size()))
+    if (least_chance < chance_of_suspicion / double(shares_.size()) ||
+        (!is_too_noisy() && means_[column] - usual_mean_ > least_share_of_stretch)) {
       found.suspects.push_back(column);
+    }
   }
 
   // In every block by more than chance makes any other rank. Of two, each mirrors the other, so
@@ -297,7 +300,7 @@ Lateness find_late_ranks(Blocks& turns, Blocks pieces, double chance) {
 }
 
 std::vector<std::size_t> costly_columns(const Blocks& blocks) {
-  const double least_ns = (least_share_of_stretch + share_to_be_seen) / 2 * mean_of(blocks.time_ns);
+  const double least_ns = share_of_suspicion * mean_of(blocks.time_ns);
   std::vector<std::size_t> columns;
   for (std::size_t column = 0; column < blocks.own_ns.size(); ++column) {
     if (mean_of(known_of(blocks.own_ns[column])) > least_ns) columns.push_back(column);
