@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "analysis/series.h"
+#include "model/open_stacks.h"
 
 namespace wattline::analysis {
 
@@ -46,12 +47,24 @@ class HostActivity {
   void explain(IdleGap& gap, Submission next) const;
 
  private:
+  // As much of an `Activity` as explains a gap.
+  struct Suspect {
+    Nanos start;
+    Nanos end;
+    TrackId track;
+    NameId name;
+    SpanKind kind;
+
+    static Suspect of(const Activity& it) { return {it.start, it.end, it.track, it.name, it.kind}; }
+    [[nodiscard]] Nanos length() const { return end - start; }
+  };
+
   void make_room();
-  [[nodiscard]] std::vector<const Activity*> covering(const IdleGap& gap, TrackId process) const;
+  [[nodiscard]] std::vector<Suspect> covering(const IdleGap& gap, TrackId process) const;
 
   const Catalog& catalog_;
-  std::vector<std::vector<Activity>> open_by_track_;
-  std::vector<Activity> finished_;
+  OpenStacks<Activity> open_;
+  std::vector<Suspect> finished_;
   Nanos shortest_kept_ = 0;
   Nanos needed_from_ = 0;
 };

@@ -1,23 +1,13 @@
 #include "analysis/launch_links.h"
 
 namespace wattline::analysis {
-namespace {
-
-constexpr std::size_t launches_per_generation = 65'535;
-
-}  // namespace
 
 void LaunchLinks::add_launch(TrackId process, Correlation correlation, Launch launch) {
-  if (recent_.size() == launches_per_generation) {
-    std::swap(recent_, older_);
-    recent_.clear();
-  }
-  recent_[pair_key(process, correlation)] = launch;
+  launches_.add(pair_key(process, correlation), launch);
 }
 
 const Launch* LaunchLinks::find(TrackId process, Correlation correlation) {
-  const Launch* launch = recent_.find(pair_key(process, correlation));
-  return launch ? launch : older_.find(pair_key(process, correlation));
+  return launches_.find(pair_key(process, correlation));
 }
 
 void LaunchLinks::add_kernel(const Launch* launch, TrackId process, const Work& work,

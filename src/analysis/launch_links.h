@@ -3,14 +3,9 @@
 #include <deque>
 
 #include "analysis/estimates.h"
+#include "analysis/recent_launches.h"
 
 namespace wattline::analysis {
-
-struct Launch {
-  TrackId thread = no_track;
-  PathId path = empty_path;
-  Nanos returned = 0;
-};
 
 // Joins each kernel to the call that launched it, whichever of the two arrives first, and credits
 // the kernel to the ranges that were open around that call.
@@ -61,8 +56,7 @@ class LaunchLinks {
 
   const RangeTree& tree_;
   Estimates& estimates_;
-  FlatMap<Launch> recent_;  // When it fills it becomes `older_`, whose launches are forgotten.
-  FlatMap<Launch> older_;
+  RecentLaunches launches_;
   std::deque<Waiting> waiting_;
   Credits credits_;
   std::uint64_t kernels_ = 0;

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "analysis/analysis.h"
+#include "analysis/recent_launches.h"
 #include "support/dice.h"
+#include "support/heap.h"
 #include "support/scene.h"
 
 namespace wattline::analysis {
@@ -212,6 +214,40 @@ TEST_F(RangeFigures, AreTheLastExactTotalsAndWhatCameAfter) {
   scene.finish();
   EXPECT_EQ(span("step").host, (Tally{6, 73}));
   EXPECT_EQ(analysis.summary().losses[Loss::unfinished_spans], 1);
+}
+
+TEST(RecentLaunches, AreFoundUntil65535OthersHaveComeAndTakeFourMebibytes) {
+  const auto key = [](std::uint32_t number) { return pair_key(number % 3, number / 3); };
+  const std::int64_t before = heap_bytes();
+  RecentLaunches launches;
+  for (std::uint32_t number = 0; number < 200'000; ++number) {
+    ASSERT_EQ(launches.find(key(number)), nullptr);
+    launches.add(key(number), {.returned = number});
+    const std::uint32_t oldest = number - std::min(number, 65'535U);
+    const Launch* found = launches.find(key(oldest));
+    ASSERT_TRUE(found && found->returned == oldest) << number;
+  }
+  EXPECT_EQ(launches.find(key(0)), nullptr);
+  EXPECT_LT(heap_bytes() - before, 4'300'000);
+
+  for (const std::uint32_t again : {199'999, 150'000}) {
+    launches.add(key(again), {.returned = 7});
+    EXPECT_EQ(launches.find(key(again))->returned, 7);
+  }
+}
+
+TEST_F(RangeFigures, TakeLittleMemoryForEachThreadThatHasEnded) {
+  std::vector<TrackId> threads(2'000);
+  for (TrackId& each : threads) each = scene.add_thread(&each - threads.data());
+  const std::int64_t before = heap_bytes();
+  for (const TrackId thread : threads) {
+    scene.open("request", thread, thread);
+    scene.close(thread + 1, thread);
+  }
+  // Its range is remembered for late launches and for idle gaps.
+  EXPECT_LT(heap_bytes() - before, 2'000 * 180);
+  scene.finish();
+  EXPECT_EQ(span("request").host, (Tally{2'000, 2'000}));
 }
 
 }  // namespace

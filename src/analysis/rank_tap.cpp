@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/arrival_log.h"
+#include "model/open_stacks.h"
 
 namespace wattline::analysis {
 namespace {
@@ -18,14 +19,13 @@ class RankTap final : public Tap {
     if (!process) return;
     const bool is_step = record.kind == SpanKind::range && role_of(record.name) == Role::step;
     if (is_step) ++process->open_steps;
-    open_spans_[record.track].push_back({record.time, record.name, is_step});
+    open_spans_.push(record.track, {record.time, record.name, is_step});
   }
 
   void add(const SpanEnd& record) override {
-    std::vector<Open>* open = open_spans_.find(record.track);
-    if (!open || open->empty()) return;
-    const Open span = open->back();
-    open->pop_back();
+    if (open_spans_.on(record.track).empty()) return;
+    const Open span = open_spans_.on(record.track).back();
+    open_spans_.pop(record.track);
     Process& process = *process_of(record.track);
     const bool is_outermost_step = span.is_step && --process.open_steps == 0;
     if (record.unfinished || !window_.contains(span.start)) return;
@@ -253,7 +253,7 @@ class RankTap final : public Tap {
   std::map<TrackId, Process> processes_;
   std::vector<std::optional<Process*>> by_track_;
   std::vector<Role> roles_;
-  FlatMap<std::vector<Open>> open_spans_;
+  OpenStacks<Open> open_spans_;
   std::multimap<CollectiveKey, Nanos> entered_;
   std::size_t waiting_ = 0;
   std::size_t steps_ = 0;

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "analysis/analysis.h"
+#include "support/heap.h"
 #include "support/scene.h"
 
 namespace wattline {
@@ -215,6 +216,52 @@ TEST_F(Sensors, GiveThePackagesEnergyToTheRangesThatWereOpen) {
   EXPECT_NEAR(summary.spans.at({"blink"}).energy->joules, 0.06, 1e-3);
   EXPECT_EQ(summary.spans.at({"blink"}).energy->method(), "time_share");
   EXPECT_EQ(codes(), std::vector<std::string>{"energy_of_processors"});
+}
+
+TEST_F(Sensors, HoldNoOldRangesWhereKernelsCarryAllJoules) {
+  const TrackId counter = scene.add_sensor(scene.add_sensors("GPU-a"), SensorUse::energy);
+  const TrackId lane = scene.catalog.tracks.add({.parent = scene.process}, scene.losses);
+  scene.launch(1, 1);
+  scene.kernel("gemm", 2, 3, 1);
+  const auto heap_after = [&](int from_s, int to_s) {
+    for (int at = from_s; at < to_s; ++at) {
+      scene.sample(counter, at * second, 50.0 * at);
+      for (Nanos time = at * second; time < (at + 1) * second; time += 2 * millisecond) {
+        range("brief", time, time + millisecond, lane);
+      }
+    }
+    return heap_bytes();
+  };
+  // By then what explains idle gaps has all of its memory.
+  const std::int64_t settled = heap_after(0, 70);
+  EXPECT_LT(heap_after(70, 200) - settled, 50'000);
+}
+
+TEST_F(Sensors, HoldRangesForAProcessorsMeterThatAnswersLate) {
+  const TrackId load =
+      scene.add_sensor(scene.add_sensors("host", TrackKind::other_sensors), SensorUse::utilization);
+  const TrackId counter =
+      scene.add_sensor(scene.add_sensors("package-0", TrackKind::cpu_sensors), SensorUse::energy);
+  scene.launch(1, 1);
+  scene.kernel("gemm", 2, 3, 1, scene.add_stream(scene.add_device(scene.process, "CPU"), 1));
+  for (int at = 0; at <= 100; ++at) {
+    const bool is_busy = at >= 40 && at < 50;
+    if (at == 50) range("step", 40 * second, 50 * second);
+    scene.sample(load, at * second, is_busy ? 100 : 0);
+    if (at >= 30) scene.sample(counter, at * second, 10.0 * at + 50 * std::clamp(at - 40, 0, 10));
+  }
+  scene.finish();
+  EXPECT_NEAR(analysis.summary().spans.at({"step"}).energy.value().joules, 500, 1);
+}
+
+TEST_F(Sensors, HoldRangesForTheThrottlingOfAGpuWhoseKernelsAreNotTraced) {
+  const TrackId device = scene.add_sensors("GPU-a");
+  const TrackId reasons = scene.add_sensor(device, SensorUse::throttle_reasons);
+  set(device, SensorUse::own_processes, 1);
+  range("step", 3 * second, 6 * second);
+  for (int at = 0; at <= 100; ++at) scene.sample(reasons, at * second, at == 4 ? 1 : 0);
+  scene.finish();
+  EXPECT_EQ(analysis.summary().spans.at({"step"}).throttled_ns, second);
 }
 
 TEST_F(Sensors, ShareByTimeWhatACounterHeldBack) {

@@ -53,7 +53,7 @@ Estate::Estate(Track process, Tracks& tracks, SourceStatus& status, Spares& spar
 
 void Estate::leave_to(Spares& spares) && {
   if (!likeness_ || process_ == no_track) return;
-  for (auto& [track, likeness] : std::exchange(in_use_, {})) spare_.emplace(likeness, track);
+  for (const auto& [track, alike] : std::exchange(in_use_, {})) alike->push_back(track);
   latest_.ranges.merge(earlier_.ranges);
   latest_.measures.merge(earlier_.measures);
   earlier_ = std::exchange(latest_, {});
@@ -69,16 +69,18 @@ void Estate::note_reuse() {
 }
 
 TrackId Estate::take_spare(const Likeness& likeness) {
-  const auto spare = spare_.extract(likeness);
-  if (!spare) return no_track;
+  const auto alike = spare_.find(likeness);
+  if (alike == spare_.end() || alike->second.empty()) return no_track;
+  const TrackId spare = alike->second.front();
+  alike->second.pop_front();
   note_reuse();
-  if ((*tracks_)[spare.mapped()].kind == TrackKind::thread) tracks_->rename(spare.mapped(), "");
-  return spare.mapped();
+  if ((*tracks_)[spare].kind == TrackKind::thread) tracks_->rename(spare, "");
+  return spare;
 }
 
 bool Estate::release_thread(TrackId thread) {
   if (tracks_->size() < crowd) return false;
-  if (auto held = in_use_.extract(thread)) spare_.emplace(std::move(held.mapped()), thread);
+  if (auto held = in_use_.extract(thread)) held.mapped()->push_back(thread);
   return true;
 }
 

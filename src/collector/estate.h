@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <map>
 #include <tuple>
 
@@ -22,6 +23,8 @@ class Estate {
 
   // Takes over a spare one of that name and dimensions, if there is one.
   Estate(Track process, Tracks& tracks, SourceStatus& status, Spares& spares);
+  Estate(Estate&&) = default;
+  Estate& operator=(Estate&&) = default;
   // At the process's end, after its last record.
   void leave_to(Spares& spares) &&;
 
@@ -33,7 +36,7 @@ class Estate {
     Likeness likeness = likeness_of(like);
     TrackId track = take_spare(likeness);
     if (track == no_track) track = make();
-    if (track != no_track) in_use_.emplace(track, std::move(likeness));
+    if (track != no_track) in_use_.emplace(track, &spare_[std::move(likeness)]);
     return track;
   }
   // False if there are still tracks to spare, and so it stays that thread's.
@@ -57,8 +60,8 @@ class Estate {
   SourceStatus* status_;
   std::optional<Likeness> likeness_;  // Only if it began in a crowd, and so is passed on.
   TrackId process_ = no_track;
-  std::map<TrackId, Likeness> in_use_;
-  std::multimap<Likeness, TrackId> spare_;
+  std::map<Likeness, std::list<TrackId>> spare_;   // Those that have waited longest first.
+  std::map<TrackId, std::list<TrackId>*> in_use_;  // Each with the list that it will go to.
   Totals earlier_;
   Totals latest_;
 };

@@ -133,21 +133,22 @@ void Meter::analyse(const Stretch& stretch, const Evidence& evidence) {
   const Ranks ranks(bursts, evidence.units);
   const std::size_t classes = std::clamp<std::size_t>(
       std::min(ranks.count, untraced.clear_rows(rows, timing).size() / 8), 1, most_timing_classes);
-  const Activity activity(known, bursts, ranks.of_unit, classes);
 
   if (!turns.is_empty()) timing = time_steps(rows, turns, evidence, timing);
   if (!bursts.empty()) {
     const std::vector<Row> seen = untraced.clear_rows(rows, timing);
     timing = turns.is_empty()
-                 ? find_timing(seen, activity, timing)
+                 ? find_timing(seen, Activity(known, bursts, ranks.of_unit, classes), timing)
                  : find_timing(seen, turns.beside(bursts, ranks.of_unit, classes), timing);
   }
   if (is_pinned_down(timing)) timing_ = timing;
   rows = rows_within(curve.rows(), explained, timing);
 
+  // Only the timing needs the classes, which take several megabytes.
+  const Activity activity(known, bursts, ranks.of_unit, 1);
   const bool is_traced = !is_processor_ && !evidence.work.empty();
   std::vector<Burst> ranges;
-  if (!is_traced || !evidence.has_launches) evidence.ranges.copy(known, ranges);
+  if (!is_traced || !evidence.has_launches) ranges = evidence.ranges_in(known);
   std::vector<Burst> any;
   std::ranges::copy_if(ranges, std::back_inserter(any),
                        [](const Burst& burst) { return burst.unit == any_range; });

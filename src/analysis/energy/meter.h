@@ -27,10 +27,17 @@ struct Evidence {
   Nanos work_until = end_of_time;  // Later work of any kind may be yet to come.
   // When the device may have run work that `work` lacks.
   std::function<Untraced(Period)> untraced_in{};
+  const WorkLog* open_ranges = nullptr;  // What `ranges` has yet to be told of.
 
   [[nodiscard]] std::vector<Burst> work_in(Period period) const {
     std::vector<Burst> bursts;
     for (const WorkLog* log : work) log->copy(period, bursts);
+    return bursts;
+  }
+  [[nodiscard]] std::vector<Burst> ranges_in(Period period) const {
+    std::vector<Burst> bursts;
+    ranges.copy(period, bursts);
+    if (open_ranges) open_ranges->copy(period, bursts);
     return bursts;
   }
 };

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <vector>
-
 #include "analysis/energy/units.h"
-#include "model/tracks.h"
+#include "model/open_stacks.h"
 
 namespace wattline::energy {
 
@@ -17,39 +15,35 @@ struct RangeRows {
 class RangeLog {
  public:
   // A range that its row does not count has none.
-  void open(TrackId track, RangeRows rows, Nanos time) {
-    if (track >= open_.size()) open_.resize(track + 1);
-    open_[track].push_back({rows, time});
-  }
+  void open(TrackId track, RangeRows rows, Nanos time) { open_.push(track, {rows, time}); }
 
   void close(TrackId track, Nanos time, bool is_finished) {
-    if (track >= open_.size() || open_[track].empty()) return;
-    if (!is_finished) open_[track].back().rows = {};
-    log_until(open_[track].back(), time, open_[track].size() == 1);
-    open_[track].pop_back();
+    const std::span<Open> stack = open_.on(track);
+    if (stack.empty()) return;
+    if (!is_finished) stack.back().rows = {};
+    log_until(stack.back(), time, stack.size() == 1);
+    open_.pop(track);
   }
 
   // A range may stay open for the whole run, so its past cannot wait for its end.
   void log_open_ranges(Nanos until) {
-    for (std::vector<Open>& stack : open_) {
+    for (TrackId track = 0; track < open_.end(); ++track) {
+      const std::span<Open> stack = open_.on(track);
       for (Open& each : stack) log_until(each, until, &each == stack.data());
     }
   }
 
   void abandon_open_ranges(Nanos time) {
-    for (TrackId track = 0; track < open_.size(); ++track) {
-      while (!open_[track].empty()) close(track, time, false);
+    for (TrackId track = 0; track < open_.end(); ++track) {
+      while (!open_.on(track).empty()) close(track, time, false);
     }
   }
 
-  // A copy of what overlaps `period`, with the open ranges up to its end.
-  [[nodiscard]] WorkLog during(Period period) const {
+  // What `log_open_ranges` would add, in a log of its own.
+  [[nodiscard]] WorkLog open_until(Nanos time) const {
     RangeLog copy;
-    copy.log = log.since(period.from);
-    for (const std::vector<Open>& stack : open_) {
-      if (!stack.empty()) copy.open_.push_back(stack);
-    }
-    copy.log_open_ranges(period.to);
+    copy.open_ = open_;
+    copy.log_open_ranges(time);
     return std::move(copy.log);
   }
 
@@ -69,7 +63,7 @@ class RangeLog {
     each.logged_until = std::max(each.logged_until, time);
   }
 
-  std::vector<std::vector<Open>> open_;  // By track.
+  OpenStacks<Open> open_;
 };
 
 }  // namespace wattline::energy

@@ -77,6 +77,16 @@ void Sensing::make_room(WorkLog& log, const std::vector<Watch*>& watches) {
   if (log.size() > WorkLog::capacity / 4 * 3) log.forget_before(until);
 }
 
+// Where kernels carry all joules to their ranges, ranges are held only for a sensor that has yet to
+// answer, whose readings will be of a later time.
+void Sensing::forget_unneeded_ranges(Nanos now) {
+  constexpr Nanos held_for = 20 * second;
+  if (now < next_forgetting_) return;
+  next_forgetting_ = now + held_for / 4;
+  const auto needs_them = [&](const Watch& watch) { return watch.needs_ranges(has_launches_); };
+  if (std::ranges::none_of(watches_, needs_them)) ranges_.log.forget_before(now - held_for);
+}
+
 Watch& Sensing::add_watch(SensedDevice device) {
   Watch& watch = watches_.emplace_back(std::move(device), reported());
   watch.number = static_cast<std::uint32_t>(watches_.size() - 1);
@@ -130,6 +140,7 @@ void Sensing::add(const Sample& sample) {
   if (watch->device.kind == TrackKind::other_sensors && use == SensorUse::utilization) {
     for (Watch* processor : processors_) add_to(*processor, use, sample);
   }
+  forget_unneeded_ranges(sample.time);
 
   // One device at a time, so that a live collector is never held up for long.
   const Nanos until = sample.time - patience;
@@ -200,8 +211,7 @@ std::vector<Watch*> Sensing::watches_named(const std::string& device) {
   return named;
 }
 
-Evidence Sensing::evidence_for(const Watch& watch, const WorkLog& ranges,
-                               const Units& units) const {
+Evidence Sensing::evidence_for(const Watch& watch, const Units& units) const {
   const auto untraced_in = [this, work = watch.work](Period period) {
     std::vector<Period> all;
     std::vector<Period> unrecorded;
@@ -213,7 +223,7 @@ Evidence Sensing::evidence_for(const Watch& watch, const WorkLog& ranges,
     return Untraced(std::move(all), std::move(unrecorded));
   };
   return {watch.work,
-          ranges,
+          ranges_.log,
           units,
           traced_,
           without(reported(), watch.counted_earlier),
@@ -227,7 +237,7 @@ Evidence Sensing::evidence_for(const Watch& watch, const WorkLog& ranges,
 
 void Sensing::settle(Watch& watch, Nanos until) {
   ranges_.log_open_ranges(until);
-  watch.settle(until, evidence_for(watch, ranges_.log, units_));
+  watch.settle(until, evidence_for(watch, units_));
   std::erase_if(drafts_, [&](const auto& entry) {
     return entry.first == watch.number && entry.second.watch.settled_until() < until;
   });
@@ -246,7 +256,7 @@ std::deque<Watch>& Sensing::finish(const SourceStatus& status, std::vector<Note>
   add_new_engines();
   link();
   ranges_.abandon_open_ranges(status.end);
-  for (Watch& watch : watches_) watch.finish(evidence_for(watch, ranges_.log, units_));
+  for (Watch& watch : watches_) watch.finish(evidence_for(watch, units_));
   choose_used_among(watches_, status, notes);
   return watches_;
 }

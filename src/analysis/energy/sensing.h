@@ -125,9 +125,9 @@ class Sensing {
   [[nodiscard]] std::vector<Watch*> watches_named(const std::string& device);
   void add_use_by_engines(DeviceUse& usage, bool has_meter, std::vector<Note>& notes);
   void settle(Watch& watch, Nanos until);
+  void forget_unneeded_ranges(Nanos now);
   void make_room(WorkLog& log, const std::vector<Watch*>& watches);
-  [[nodiscard]] Evidence evidence_for(const Watch& watch, const WorkLog& ranges,
-                                      const Units& units) const;
+  [[nodiscard]] Evidence evidence_for(const Watch& watch, const Units& units) const;
 
   const Tracks& tracks_;
   LogOptions log_;
@@ -150,6 +150,7 @@ class Sensing {
   FindUntraced find_unrecorded_;
   Billing billing_{tracks_, watches_};
   Nanos next_settling_ = 0;
+  Nanos next_forgetting_ = 0;
   std::vector<Note> notes_;
   TrackId tracks_seen_ = 1;
   std::map<std::uint32_t, Draft> drafts_;  // By the watch's number. None until a preview.

@@ -54,6 +54,12 @@ void Sensing::add(const EngineStep& step) {
     if (!watch.engines.empty()) settle(watch, until);
   }
   steps_until_ = end_of_time;
+  for (auto& [identity, worker] : workers_) {
+    const auto is_done = [&](const Watch* watch) { return watch->settled_until() >= until; };
+    if (!worker.watches.empty() && std::ranges::all_of(worker.watches, is_done)) {
+      worker.log.forget_before(until - Meter::lookback);
+    }
+  }
   steps_.forget_parts(until);
   steps_.forget_steps(until - Meter::lookback);
   if (!steps_.has_room()) steps_.forget_steps(until);

@@ -37,14 +37,14 @@ void Sensing::renew_drafts(Nanos until) {
 
 void Sensing::advance(Draft& draft, Nanos until, Nanos now, std::span<const AwaitedWork> awaited) {
   Watch& watch = draft.watch;
-  const Period known{watch.settled_until() - Meter::lookback, now};
+  const Nanos needed_from = watch.settled_until() - Meter::lookback;
   Units units = units_;
   WorkLog more;
   bool has_launches = has_launches_;
   for (const auto& [stream, run, unit, every, has_launch] : awaited) {
     has_launches |= has_launch;
     const Worker* worker = worker_of(stream);
-    if (!worker || run.to < known.from || std::ranges::count(watch.work, &worker->log) == 0)
+    if (!worker || run.to < needed_from || std::ranges::count(watch.work, &worker->log) == 0)
       continue;
     units.log(unit, run, every, more);
   }
@@ -54,8 +54,9 @@ void Sensing::advance(Draft& draft, Nanos until, Nanos now, std::span<const Awai
     const Charge* settled = find_charge_ ? find_charge_(engine, number) : nullptr;
     return settled ? &(draft.charges[key] = *settled) : nullptr;
   };
-  const WorkLog ranges = ranges_.during(known);
-  Evidence evidence = evidence_for(watch, ranges, units);
+  const WorkLog open_ranges = ranges_.open_until(now);
+  Evidence evidence = evidence_for(watch, units);
+  evidence.open_ranges = &open_ranges;
   if (more.size() > 0) evidence.work.push_back(&more);
   evidence.has_launches = has_launches;
   evidence.payers.find = &find;
@@ -76,7 +77,7 @@ std::unique_ptr<Sensing::Preview> Sensing::preview(const SourceStatus& status,
     }
     Watch& watch = watches.emplace_back(draft.watch);
     watch.drafted_charges = &draft.charges;
-    Evidence evidence = evidence_for(watch, ranges_.log, units_);
+    Evidence evidence = evidence_for(watch, units_);
     evidence.traced.to = status.end;
     evidence.has_launches |= std::ranges::any_of(awaited, &AwaitedWork::has_launch);
     watch.finish_early(evidence);

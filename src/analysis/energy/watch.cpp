@@ -14,6 +14,8 @@ void add_time(std::vector<Nanos>& times, std::size_t at, Nanos time) {
 
 void Watch::add(SensorUse use, const Sample& sample) {
   const auto value = sample.unavailable ? std::nullopt : std::optional(sample.value);
+  can_credit_ |= value && (use == SensorUse::energy || use == SensorUse::power ||
+                           use == SensorUse::throttle_reasons);
   // What changed before the report's window opened holds in it, until it changes again.
   const auto highest = [&](auto& kept, auto seen) {
     if (sample.time < reported_.from) kept.reset();
@@ -85,9 +87,7 @@ void Watch::credit_throttling(Period period, const Evidence& evidence) {
       add_time(throttled_by_range, range, by_unit[unit]);
     }
   }
-  std::vector<Burst> ranges;
-  evidence.ranges.copy(period, ranges);
-  const std::vector<Nanos> open = throttling_.time_by_unit(ranges);
+  const std::vector<Nanos> open = throttling_.time_by_unit(evidence.ranges_in(period));
   for (UnitId unit = 0; unit < open.size(); ++unit) add_time(throttled_open_, unit, open[unit]);
   throttling_.forget_before(period.to);
 }

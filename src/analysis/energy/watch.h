@@ -34,6 +34,10 @@ class Watch {
   void finish_early(const Evidence& evidence);
 
   [[nodiscard]] bool has_meter() const { return metered || is_counted_earlier; }
+  // Whether it has readings whose joules or throttling go to ranges by their time on the host.
+  [[nodiscard]] bool needs_ranges(bool has_launches) const {
+    return can_credit_ && (work.empty() || !has_launches || device.kind == TrackKind::cpu_sensors);
+  }
 
   Watch* whole = nullptr;  // The GPU that a MIG instance is a part of.
   bool is_divided = false;
@@ -64,6 +68,7 @@ class Watch {
   Meter meter_;
   Throttling throttling_;
   Nanos settled_until_ = 0;
+  bool can_credit_ = false;  // It has read a meter, or reasons for throttling.
   std::deque<std::pair<SensorUse, Sample>> logged_;
   std::optional<Unavailable> meter_fault_;
   std::vector<Nanos> throttled_open_;  // By `unit_of_range`.

@@ -46,13 +46,6 @@ void WorkLog::forget_before(Nanos time) {
   std::ranges::fill(newest_, 0);
 }
 
-WorkLog WorkLog::since(Nanos time) const {
-  WorkLog recent;
-  std::ranges::copy_if(bursts_, std::back_inserter(recent.bursts_),
-                       [&](const Entry& burst) { return burst.period.to > time; });
-  return recent;
-}
-
 Nanos WorkLog::halfway() const {
   std::vector<Nanos> ends;
   ends.reserve(bursts_.size());

@@ -32,7 +32,6 @@ class WorkLog {
   // Appends the bursts that overlap `period`, clipped to it.
   void copy(Period period, std::vector<Burst>& into) const;
   void forget_before(Nanos time);
-  [[nodiscard]] WorkLog since(Nanos time) const;
 
   [[nodiscard]] std::size_t size() const { return bursts_.size(); }
   [[nodiscard]] bool is_full() const { return bursts_.size() >= capacity; }

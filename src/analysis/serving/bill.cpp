@@ -93,7 +93,7 @@ void Bill::end(const Request& request) {
   const auto outcome = static_cast<std::size_t>(request.outcome);
   --its.shown.open;
   ++its.shown.ended[outcome];
-  its.shown.tokens.merge(request.has_begin ? request.tokens : request.seen);
+  its.shown.tokens.merge(request.has_begin ? request.tokens : request.untimed->seen);
   if (!counts(request)) return;
   ++its.counted.ended[outcome];
   its.counted.tokens.merge(request.tokens);
@@ -107,13 +107,13 @@ void Bill::end(const Request& request) {
 void Bill::abandon(const Request& request) {
   Account& its = account(request.account);
   ++its.abandoned;
-  its.shown.tokens.merge(request.seen);
+  its.shown.tokens.merge(request.untimed->seen);
   if (counts(request)) ++its.abandoned_in_window;
 }
 
 bool Bill::leave_unfinished(const Request& request) {
   Account& its = account(request.account);
-  its.shown.tokens.merge(request.seen);
+  its.shown.tokens.merge(request.untimed->seen);
   if (!request.has_begin && its.exact) {
     // It may have ended before the source began. If it is open, the totals count it.
     --its.shown.open;
@@ -123,7 +123,7 @@ bool Bill::leave_unfinished(const Request& request) {
   ++its.left_unfinished;
   if (counts(request)) {
     ++its.counted.open;
-    its.counted.tokens.merge(request.seen);
+    its.counted.tokens.merge(request.untimed->seen);
   }
   return true;
 }

@@ -36,10 +36,6 @@ void Causes::blame(const Prefiller& other, Nanos stall, std::uint64_t others_tok
   if (latest_.stall_ns > worst_.stall_ns) worst_ = latest_;
 }
 
-std::optional<std::string> Causes::stalled_behind() const {
-  return worst_.id.str().empty() ? std::nullopt : std::optional(worst_.id.str());
-}
-
 void Causes::wait_for_turn(const Clocks& until, const Timeline& timeline) {
   if (until.time <= reached_.time) return;
   // The two may disagree, where a step that came after one was read ran in its time.

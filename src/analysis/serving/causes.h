@@ -69,7 +69,7 @@ class Causes {
   [[nodiscard]] bool has_passed_missing_steps() const {
     return may_have_started_unseen_ || parts_[static_cast<std::size_t>(Cause::unknown)] > 0;
   }
-  [[nodiscard]] std::optional<std::string> stalled_behind() const;
+  [[nodiscard]] const SharedText& stalled_behind() const { return worst_.id; }
 
  private:
   struct Blame {

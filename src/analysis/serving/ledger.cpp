@@ -98,15 +98,15 @@ void Ledger::see(const RequestBegin& record) {
   if (request.has_end || std::exchange(request.has_begin, true)) return;
   request.id = std::string(record.id);
   request.arrival = record.arrival;
-  request.seen.prompt = record.prompt_tokens;
-  request.seen.cached = record.cached_tokens;
-  request.causes.arrive(record.arrival, engine_at(request.engine).timeline);
+  request.untimed->seen.prompt = record.prompt_tokens;
+  request.untimed->seen.cached = record.cached_tokens;
+  request.untimed->causes.arrive(record.arrival, engine_at(request.engine).timeline);
 }
 
 void Ledger::see(const Preemption& record) {
   Request& request = request_of(tracks_[record.account].parent, record.account, record.number);
   if (request.has_end) return;
-  ++request.seen.preemptions;
+  ++request.untimed->seen.preemptions;
   ++request.held;
   held_.push_back({&request, record.time});
 }
@@ -262,7 +262,9 @@ void Ledger::time_step(const HeldStep& step) {
       bill_.add_time(part.account, time);
       if (turn.is_late) bill_.lack_steps(part.account);
     }
-    if (!request->is_timed) request->causes.take_part(part, prefill, from, priced, engine.timeline);
+    if (!request->is_timed()) {
+      request->untimed->causes.take_part(part, prefill, from, priced, engine.timeline);
+    }
     --request->held;
   }
 }
@@ -271,11 +273,10 @@ void Ledger::time_record(const Held& held) {
   Request& request = *held.request;
   const Timeline& timeline = engine_at(request.engine).timeline;
   --request.held;
-  if (held.time != 0) return request.causes.preempt(held.time, timeline);
+  if (held.time != 0) return request.untimed->causes.preempt(held.time, timeline);
   request.time(timeline);
   const Window& window = options_.window;
-  if (request.steps > request.causes.steps() && request.arrival < window.to &&
-      request.end >= window.from) {
+  if (request.may_lack_steps && request.arrival < window.to && request.end >= window.from) {
     bill_.lack_steps(request.account);
   }
 }
@@ -308,7 +309,7 @@ void Ledger::add_to(const energy::Billing* meters, Summary& part, bool has_ended
     if (!listed.energy) continue;
     listed.energy->spread_idle_j = idle_per_ns * static_cast<double>(request->billed_ns);
     listed.energy->joules += listed.energy->spread_idle_j;
-    listed.energy->is_partial |= request->may_lack_steps();
+    listed.energy->is_partial |= request->may_lack_steps;
   }
   for (auto& [track, engine] : engines_) {
     engine.summary.model = tracks_[track].name;

@@ -8,6 +8,7 @@
 #include "fuzz/bill_checks.h"
 #include "model/serving_checks.h"
 #include "support/dice.h"
+#include "support/heap.h"
 #include "support/planted_causes.h"
 #include "support/served.h"
 
@@ -267,6 +268,20 @@ TEST(Nonsense, GivesABillThatAddsUp) {
     EXPECT_FALSE(analysis.summary().requests.empty());
     fuzz::check_bill(analysis.summary());
   }
+}
+
+TEST(FinishedRequests, TakeBoundedMemory) {
+  Served served;
+  const std::int64_t before = heap_bytes();
+  std::int64_t most = 0;
+  for (Nanos at = 0; at < 40'000; ++at) {
+    const auto request = served.engine.begin(std::to_string(at), at * millisecond, 100);
+    served.engine.step(at * millisecond, (at + 1) * millisecond, {{request, 100}});
+    served.engine.finish(request, (at + 1) * millisecond);
+    if (at % 100 == 0) most = std::max(most, heap_bytes() - before);
+  }
+  EXPECT_LT(most, 20 << 20);
+  EXPECT_EQ(served.finish().requests.back().id, "39999");
 }
 
 TEST(PlantedCause, IsNamedFirstThoughItLeadsTheNextByOnlyAQuarter) {

@@ -34,6 +34,7 @@ std::vector<bool> sort_and_choose(std::vector<Request*>& requests) {
 }  // namespace
 
 void Request::see(const StepPart& part, Nanos step_end) {
+  TokenCounts& seen = untimed->seen;
   seen.prefill += part.prefill_tokens;
   seen.redone += part.redone_tokens;
   seen.output += part.output_tokens;
@@ -59,6 +60,7 @@ void Request::see(const RequestEnd& record) {
 }
 
 void Request::give_up_at(Nanos time) {
+  const auto& [seen, causes] = *untimed;
   end = std::max({time, arrival, last_token});
   tokens = seen;
   steps = causes.steps();
@@ -67,8 +69,11 @@ void Request::give_up_at(Nanos time) {
 }
 
 void Request::time(const Timeline& timeline) {
+  Causes& causes = untimed->causes;
   by_cause_ns = causes.finish({arrival, end, outcome, steps, first_step}, timeline);
-  is_timed = true;
+  stalled_behind = causes.stalled_behind();
+  may_lack_steps = has_end ? steps > causes.steps() : causes.has_passed_missing_steps();
+  untimed.reset();
 }
 
 RequestSummary Request::summary(const Tracks& tracks) const {
@@ -86,11 +91,11 @@ RequestSummary Request::summary(const Tracks& tracks) const {
                     .queue_ns = since_arrival(first_step),
                     .ttft_ns = since_arrival(first_token),
                     .by_cause_ns = by_cause_ns,
-                    .stalled_behind = causes.stalled_behind(),
                     .gpu_ns = gpu_ns,
                     .is_sought = is_sought};
+  if (!stalled_behind.str().empty()) it.stalled_behind = stalled_behind.str();
   // Tokens that were not seen would make the time of each seem longer.
-  const bool knows_tokens = has_end || !may_lack_steps();
+  const bool knows_tokens = has_end || !may_lack_steps;
   if (knows_tokens && tokens.output > 1 && first_token != 0 && last_token >= first_token) {
     it.tpot_ns = static_cast<Nanos>(static_cast<std::uint64_t>(last_token - first_token) /
                                     (tokens.output - 1));
@@ -141,7 +146,8 @@ void Requests::prune(std::size_t most_open, const std::function<void(const Reque
 void Requests::copy_held_from(const Requests& original) {
   all_ = original.all_;
   for (Request*& each : all_) {
-    if (each->held > 0) each = &(by_key_[{each->engine, each->number}] = *each);
+    if (each->held > 0)
+      each = &by_key_.try_emplace({each->engine, each->number}, *each).first->second;
   }
 }
 
@@ -157,7 +163,7 @@ std::vector<Request*> Requests::open() {
 std::vector<const Request*> Requests::listed() {
   std::vector<Request*> contenders;
   std::ranges::copy_if(all_, std::back_inserter(contenders),
-                       [](const Request* each) { return each->is_listed && each->is_timed; });
+                       [](const Request* each) { return each->is_listed && each->is_timed(); });
   const std::vector<bool> kept = sort_and_choose(contenders);
   std::vector<const Request*> found;
   for (std::size_t at = 0; at < kept.size(); ++at) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <unordered_map>
 
 #include "analysis/energy/charge.h"
@@ -10,6 +11,30 @@
 
 namespace wattline::serving {
 
+// What is needed of a request only until it is timed. Most that are kept have been, and this would
+// be half of their memory.
+class Untimed {
+ public:
+  struct State {
+    TokenCounts seen{};  // In its records but for its end.
+    Causes causes;
+  };
+
+  Untimed() = default;
+  Untimed(const Untimed& other)
+      : state_(other.state_ ? std::make_unique<State>(*other.state_) : nullptr) {}
+  Untimed& operator=(const Untimed&) = delete;
+
+  explicit operator bool() const { return state_ != nullptr; }
+  State& operator*() { return *state_; }
+  State* operator->() { return state_.get(); }
+  const State* operator->() const { return state_.get(); }
+  void reset() { state_.reset(); }
+
+ private:
+  std::unique_ptr<State> state_ = std::make_unique<State>();
+};
+
 // What its parts of steps read and write comes first.
 struct Request {
   TrackId account = no_track;
@@ -17,18 +42,17 @@ struct Request {
   std::uint32_t held = 0;  // Records of it that wait to be timed. It is not forgotten before them.
   bool has_begin = false;  // Whether that record was seen.
   bool has_end = false;
-  bool is_timed = false;  // Its causes are final.
   bool is_listed = true;
   bool is_sought = false;
+  bool may_lack_steps = false;  // Once it is timed.
   Outcome outcome = Outcome::unfinished;
   Nanos gpu_ns = 0;
   Nanos billed_ns = 0;  // Of that, in the window.
   Nanos earliest = 0;   // The ledger's scratch, among steps that overlap.
   std::uint64_t last_record = 0;
-  TokenCounts seen{};  // In its records but for its end.
   Nanos first_token = 0;
   Nanos last_token = 0;
-  Causes causes;
+  Untimed untimed;
 
   RequestNumber number = 0;
   SharedText id;
@@ -38,6 +62,7 @@ struct Request {
   std::uint64_t steps = 0;
   TokenCounts tokens{};
   ByCause by_cause_ns{};
+  SharedText stalled_behind;  // Empty if nothing held it.
   energy::Charge charge{};
 
   void see(const StepPart& part, Nanos step_end);
@@ -46,9 +71,8 @@ struct Request {
   void give_up_at(Nanos time);
   void time(const Timeline& timeline);
 
-  [[nodiscard]] bool may_lack_steps() const {
-    return has_end ? steps > causes.steps() : causes.has_passed_missing_steps();
-  }
+  // Its causes are final.
+  [[nodiscard]] bool is_timed() const { return !untimed; }
   [[nodiscard]] RequestSummary summary(const Tracks& tracks) const;
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <variant>
-#include <vector>
 
+#include "model/open_stacks.h"
 #include "model/records.h"
 
 namespace wattline::perfetto {
@@ -15,14 +15,8 @@ struct Standing {
   using Reading = std::variant<MemoryChange, Sample, HealthChange>;
   using Total = std::variant<SpanTotal, Measure, ServingRecord>;
 
-  void hold(const SpanBegin& record) {
-    if (record.track >= open_spans.size()) open_spans.resize(record.track + 1);
-    open_spans[record.track].push_back(record);
-  }
-  void hold(const SpanEnd& record) {
-    if (record.track >= open_spans.size() || open_spans[record.track].empty()) return;
-    open_spans[record.track].pop_back();
-  }
+  void hold(const SpanBegin& record) { open_spans.push(record.track, record); }
+  void hold(const SpanEnd& record) { open_spans.pop(record.track); }
 
   // Returns the time to write. It is never before that at which its track was last stated.
   template <typename Record>
@@ -36,13 +30,10 @@ struct Standing {
     coverage.erase(process);
     std::erase_if(totals,
                   [&](const auto& each) { return tracks.process_of(each.first.first) == process; });
-    for (TrackId track = process; track < open_spans.size(); ++track) {
-      if (tracks.process_of(track) == process) open_spans[track].shrink_to_fit();
-    }
   }
 
-  std::vector<std::vector<SpanBegin>> open_spans;  // By track, the outermost first.
-  std::map<TrackId, Reading> readings;             // Without memory levels of zero.
+  OpenStacks<SpanBegin> open_spans;
+  std::map<TrackId, Reading> readings;  // Without memory levels of zero.
   std::map<TrackId, Coverage> coverage;
   std::map<std::pair<TrackId, RangeName>, Total> totals;  // Only a `SpanTotal` has a name.
 };

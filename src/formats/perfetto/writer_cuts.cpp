@@ -90,9 +90,8 @@ std::string Writer::opening(Nanos time, std::size_t most_bytes) {
     coverage_->restate();
     // They leave room for the open spans.
     collectives_->restate([&] { return out.size() < most_bytes / 2; });
-    for (const std::vector<SpanBegin>& spans : standing->open_spans) {
-      if (!has_room()) break;
-      for (const SpanBegin& span : spans) add(span);
+    for (TrackId track = 0; track < standing->open_spans.end() && has_room(); ++track) {
+      for (const SpanBegin& span : standing->open_spans.on(track)) add(span);
     }
     drawing_->restate(has_room);
     // The carried totals have these too.

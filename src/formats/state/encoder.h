@@ -11,10 +11,9 @@ class Encoder {
  public:
   template <typename Value>
   std::string encode(const Value& value) && {
-    std::string body;
-    Message message(body);
+    Message message(body_);
     put(message, value_field, value);
-    return std::move(texts_) + body;
+    return std::move(body_.insert(0, texts_));
   }
 
  private:
@@ -33,11 +32,14 @@ class Encoder {
     } else if constexpr (std::is_same_v<Value, std::string>) {
       into.add_bytes(number, value);
     } else {
-      // A nested writer would leave out a message that stays empty.
-      std::string bytes;
-      Message message(bytes);
-      fill(message, value);
-      into.add_message(number, bytes);
+      // In place, since a copy at each depth would double the memory that a large summary takes.
+      const std::size_t before = body_.size();
+      {
+        Message message(into, number);
+        fill(message, value);
+      }
+      // A nested writer leaves out a message that stays empty.
+      if (body_.size() == before) into.add_message(number, "", 0);
     }
   }
 
@@ -95,6 +97,7 @@ class Encoder {
     }
   }
 
+  std::string body_;
   std::string texts_;
   std::unordered_map<std::string_view, std::uint64_t> places_;
 };
