@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import wattline
 from distributed import Client, LocalCluster, get_task_stream
+from support.cycles import write_cycles
 from support.fleet import broken_job, metered_traces, untidy_recordings
 from support.ranks import Fault, Job
 from support.wattline import SMALL_TRACE, report
@@ -56,6 +57,12 @@ def test_a_jobs_straggler_is_found_by_a_tree_of_tasks(client):
     assert "join" in {task["key"].partition("-")[0] for task in tasks.data}
 
 
+def test_cycles_that_were_read_apart_are_joined(client):
+    write_cycles(Job(ranks=3, layers=1, faults=[Fault(1, share=0.1)]), cycles=3)
+    result = read_both_ways(client, "job")
+    assert [(row.rank, row.late_collectives) for row in result.stragglers] == [(1, 30)]
+
+
 def test_a_hang_is_found_from_ranks_that_were_read_apart(client):
     [hang] = read_both_ways(client, broken_job("job")).hangs
     assert (hang.operation, hang.entered, hang.not_entered) == ("barrier", [0], [1])
@@ -72,6 +79,7 @@ def test_copies_unreadable_files_and_every_kind_of_recording(client):
     result = read_both_ways(client, [folder, "in/b.json"], by=["rank", "gpu"], spread_idle=True)
     assert result.losses.unreadable_files > 0
     assert not [row for row in result.sources if "cut" in row.path or "copy" in row.path]
+    assert "copies_left_out" in [it.code for it in result.notes]
 
 
 def test_a_shared_meter_counts_once_at_the_clients_price(client, monkeypatch):

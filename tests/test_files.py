@@ -141,7 +141,9 @@ def test_a_trace_counts_once_however_many_files_hold_it():
     write("copy.json.gz", gzip.compress(SMALL))
     wattline("merge", "trace.json", "-o", "converted.pftrace")
     done = wattline("report", "--format", "json", ".", "trace.json")
-    assert figures(json.loads(done.stdout)) == figures(report(SMALL_TRACE))
+    result = json.loads(done.stdout)
+    assert result["notes"].pop(0)["code"] == "copies_left_out"
+    assert figures(result) == figures(report(SMALL_TRACE))
     assert done.stderr.count("counted once") == 3
 
 

@@ -50,7 +50,7 @@ def test_with_both_killed_no_finished_span_is_lost_and_none_counts_twice(perfett
     assert perfetto_sql(path, "select count(*) from slice where name = 'step'") == [[(111,)]]
     assert counts(report(path, job.path))["step"] == counts(report("."))["step"] == 111
     said = wattline("merge", job.path, path, "-o", "all.pftrace").stderr
-    assert f"left out a run in {job.path}" in said
+    assert f"Left out a run in {job.path}" in said
     assert counts(report("all.pftrace"))["step"] == 111
     assert os.listdir("channels") == []
     assert recover()[0] == []

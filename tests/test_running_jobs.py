@@ -83,7 +83,7 @@ def test_of_the_copies_of_a_run_the_fullest_is_read_whatever_their_order():
     assert counts(report("a.pftrace", "b.pftrace")) == {"step": 4}
     succeed("run", "-o", "other.pftrace", "--", "true")
     said = succeed("merge", "other.pftrace", "a.pftrace", job.path, "-o", "all.pftrace").stderr
-    assert "left out a run in a.pftrace: it is counted once, from run.pftrace" in said
+    assert "Left out a run in a.pftrace: it is counted once, from run.pftrace" in said
     assert counts(report("b.pftrace", "all.pftrace")) == {"step": 5}
 
 

@@ -83,7 +83,7 @@ JOB_COLUMNS = {
         since_ns entered:json not_entered:json unknown:json unrecorded:json unnamed_members
         root_ranks:json ranks:json""",
     "jobs": "world_size verdict:text why_cannot_tell:text missing_ranks:json groups:json",
-    "ranks": "machine:text collectives matched waiting_ns transfer_ns late_ns",
+    "ranks": "machine:text cycles collectives matched waiting_ns transfer_ns late_ns",
     "clocks": "machine:text reference:flag offset_ns at_ns drift_ppm:real error_ns collectives",
     "notes": "code:text text:text",
 }

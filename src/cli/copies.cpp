@@ -64,11 +64,11 @@ std::optional<std::string> Copies::why_left_out(std::uint64_t fingerprint, const
   const auto own = chosen.ranks.find(path);
   // The trace that was converted holds at least as much.
   if (chosen.is_import && own == chosen.ranks.end()) return std::nullopt;
-  std::string words = (chosen.is_import ? "left out a trace in " : "left out a run in ") + path +
+  std::string words = (chosen.is_import ? "Left out a trace in " : "Left out a run in ") + path +
                       ": it is counted once, from " + chosen.path;
-  if (own == chosen.ranks.end() || own->second == chosen.rank) return words;
-  if (!chosen.rank.is_recovered || own->second.is_recovered) return words + ", which holds more";
-  return words + ", whose totals go on to the end.\n  That one has no energy, and may lack older " +
+  if (own == chosen.ranks.end() || own->second == chosen.rank) return words + ".";
+  if (!chosen.rank.is_recovered || own->second.is_recovered) return words + ", which holds more.";
+  return words + ", whose totals go on to the end. That one has no energy, and may lack older " +
          "kernels and processes. For those, give " + path + " alone.";
 }
 

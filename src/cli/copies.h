@@ -20,7 +20,7 @@ class Copies {
   explicit Copies(const Inputs& inputs);
 
   // Of a source that follows `copies_before` others of itself in that file. If another copy was
-  // chosen, returns the words that say so.
+  // chosen, returns the sentence that says so.
   [[nodiscard]] std::optional<std::string> why_left_out(std::uint64_t fingerprint,
                                                         const std::string& path,
                                                         std::size_t copies_before) const;

@@ -68,7 +68,7 @@ class MergePlanner {
     const std::vector<ClockFit>& fits = survey_.job->clocks;
     const std::string outcome = text::describe_clocks(survey_);
     if (outcome.empty()) return;
-    if (fits.size() < 2) {
+    if (std::ranges::all_of(fits, &ClockFit::is_reference)) {
       plan_.messages.emplace_back(
           "The clocks could not be aligned, since too few collectives match. Times stay as each "
           "host recorded them.");
@@ -124,7 +124,10 @@ class MergePlanner {
       if (own.from > 0) whole = {std::min(whole.from, own.from), std::max(whole.to, own.to)};
     };
     if (survey_.job) {
-      for (const JobRank& rank : survey_.job->ranks) take(rank.source);
+      for (const JobRank& rank : survey_.job->ranks) {
+        take(rank.source);
+        std::ranges::for_each(rank.cycles, take);
+      }
     }
     const bool has_job = whole.to > 0;
     for (std::size_t at = 0; at < edits_.size() && !has_job; ++at) take(at);

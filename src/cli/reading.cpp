@@ -61,6 +61,17 @@ Note note_of_unrelated(const std::vector<std::string>& paths) {
   return {"unrelated_files", words + "."};
 }
 
+Note note_of_copies(const std::vector<std::string>& sentences) {
+  constexpr std::size_t most_named = 8;
+  std::string words;
+  const std::size_t named = std::min(sentences.size(), most_named);
+  for (std::size_t at = 0; at < named; ++at) words += (at == 0 ? "" : " ") + sentences[at];
+  if (named < sentences.size()) {
+    words += " The same goes for " + text::counted(sentences.size() - named, "more trace") + ".";
+  }
+  return {"copies_left_out", words};
+}
+
 }  // namespace
 
 Reading::Reading(const Inputs& inputs, bool is_quiet)
@@ -74,7 +85,7 @@ Reading::Reading(const Inputs& inputs, bool is_quiet)
 bool Reading::admits(const Source& source, std::size_t copies_before, FileOutcome& outcome) const {
   const std::string& path = inputs_.files()[outcome.file].path;
   if (auto why = copies_.why_left_out(source.fingerprint, path, copies_before)) {
-    outcome.messages.push_back(std::move(*why));
+    outcome.copies.push_back(std::move(*why));
     return false;
   }
   const auto claimed = first_files_.find(source.fingerprint);
@@ -86,8 +97,8 @@ bool Reading::admits(const Source& source, std::size_t copies_before, FileOutcom
     return true;
   }
   if (source.origin != unreadable_origin) {
-    outcome.messages.push_back("left out a trace in " + path + ": it is counted once, from " +
-                               inputs_.files()[first].path);
+    outcome.copies.push_back("Left out a trace in " + path + ": it is counted once, from " +
+                             inputs_.files()[first].path + ".");
   }
   return false;
 }
@@ -144,6 +155,7 @@ void Reading::accept(const FileOutcome& outcome) {
   if (!is_quiet_) std::ranges::for_each(outcome.messages, say);
   if (outcome.failure) throw Error(*outcome.failure);
   if (outcome.was_read) ++files_read_;
+  std::ranges::copy(outcome.copies, std::back_inserter(copies_left_out_));
   if (outcome.is_unrelated) unrelated_.push_back(inputs_.files()[outcome.file].path);
 }
 
@@ -152,6 +164,7 @@ std::vector<Note> Reading::finish() {
   std::ranges::copy(inputs_.other_files(), std::back_inserter(unrelated_));
   std::vector<Note> notes;
   if (!unrelated_.empty()) notes.push_back(note_of_unrelated(unrelated_));
+  if (!copies_left_out_.empty()) notes.push_back(note_of_copies(copies_left_out_));
   if (files_read_ > 0) return notes;
   throw Error("none of the files is a trace that could be read" +
               (notes.empty() ? "" : ".\n  " + notes.front().text));

@@ -17,6 +17,7 @@ struct FileOutcome {
   bool is_unrelated = false;
   std::vector<std::uint64_t> fingerprints;  // Of the sources that were passed on.
   std::vector<std::string> messages;
+  std::vector<std::string> copies;  // A sentence for each source that is counted from another file.
   std::optional<std::string> failure;  // Of the whole command.
 };
 
@@ -53,6 +54,7 @@ class Reading {
   Copies copies_;
   std::unordered_map<std::uint64_t, std::size_t> first_files_;  // By fingerprint.
   std::vector<std::string> unrelated_;
+  std::vector<std::string> copies_left_out_;
   std::size_t files_read_ = 0;
   Progress progress_;
   std::vector<std::uint64_t> bytes_read_;  // Of each file.

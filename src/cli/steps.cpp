@@ -67,6 +67,7 @@ void read_step(const ReportOptions& options) {
                   file.is_unrelated = it.is_unrelated;
                   file.fingerprints = it.fingerprints;
                   file.messages = it.messages;
+                  file.copies = it.copies;
                   file.failure = it.failure;
                   read.summaries.push_back(std::move(summary));
                   send_part(head_of(read));
@@ -106,6 +107,7 @@ void finish_step(const ReportOptions& options) {
                     .was_read = file.was_read,
                     .is_unrelated = file.is_unrelated,
                     .messages = file.messages,
+                    .copies = file.copies,
                     .failure = file.failure});
   }
   whole.notes = reading.finish();

@@ -21,6 +21,9 @@ struct JobRank {
   Nanos waiting_ns = 0;          // Until the last member had arrived.
   Nanos transfer_ns = 0;         // From then on.
   std::optional<Nanos> late_ns;  // Its mean delay behind the median of the other members.
+  bool is_compared = false;      // Enough are matched for the verdict to be of this rank too.
+  // If it has a source for each of a profiler's cycles: all of them, in time order from `source`.
+  std::vector<std::size_t> cycles{};
 };
 
 // How far a source's clock is ahead of the reference clock, which is that of the lowest rank.

@@ -1,5 +1,8 @@
 #include "analysis/ranks/clocks.h"
 
+#include <span>
+
+#include "analysis/ranks/cycles.h"
 #include "analysis/ranks/numbers.h"
 
 namespace wattline::analysis::ranks {
@@ -70,6 +73,52 @@ Line fit_line(const std::vector<Point>& points) {
   return line;
 }
 
+// One collective's end.
+struct SharedEnd {
+  Nanos own;
+  Nanos reference;
+};
+
+double usual_miss(const ClockFit& fit, std::span<const SharedEnd> ends) {
+  std::vector<double> misses;
+  misses.reserve(ends.size());
+  for (const SharedEnd& it : ends) {
+    misses.push_back(std::abs(static_cast<double>(fit.aligned(it.own) - it.reference)));
+  }
+  return quantile_of(misses, 0.9);
+}
+
+// `inherited_ns` is the error of the reference times.
+ClockFit fit_to(std::span<const SharedEnd> ends, double inherited_ns) {
+  ClockFit fit{.at = ends[0].own, .offset_ns = ends[0].own - ends[0].reference};
+  std::vector<Point> points;
+  points.reserve(ends.size());
+  for (const SharedEnd& it : ends) {
+    points.push_back({static_cast<double>(it.own - fit.at),
+                      static_cast<double>(it.own - it.reference - fit.offset_ns)});
+  }
+  const Line line = fit_line(points);
+  fit.offset_ns += std::llround(line.offset);
+  fit.drift = line.slope;
+  fit.error_ns = std::llround(std::hypot(usual_miss(fit, ends), inherited_ns));
+  fit.collectives = ends.size();
+  return fit;
+}
+
+// Cycles may be hours apart, and a clock is corrected meanwhile.
+ClockFit fit_of_cycle(const Cycle& cycle, ClockFit whole, std::span<const SharedEnd> all,
+                      double inherited_ns) {
+  const std::span ends(std::ranges::lower_bound(all, cycle.from, {}, &SharedEnd::own),
+                       std::ranges::upper_bound(all, cycle.to, {}, &SharedEnd::own));
+  whole.offset_ns = cycle.from - whole.aligned(cycle.from);
+  whole.at = cycle.from;
+  if (ends.empty()) return whole;
+  whole.error_ns = std::llround(std::hypot(usual_miss(whole, ends), inherited_ns));
+  if (ends.size() < fewest_ends) return whole;
+  const ClockFit own = fit_to(ends, inherited_ns);
+  return 2 * own.error_ns < whole.error_ns ? own : whole;
+}
+
 }  // namespace
 
 Clocks::Clocks(const Members& members, const std::vector<MatchedGroup>& groups) {
@@ -80,6 +129,11 @@ Clocks::Clocks(const Members& members, const std::vector<MatchedGroup>& groups) 
   if (lowest == members.size()) return;
   const Member& reference = members[lowest];
   fits_[reference.source] = {reference.source, true, reference.log->first_seen};
+  for (const Cycle& cycle : reference.cycles)
+    fits_[cycle.source] = {cycle.source, true, cycle.from};
+  for (const Member& member : members) {
+    if (!member.cycles.empty()) cycles_[member.source] = member.cycles;
+  }
   std::vector<const MatchedGroup*> left;
   left.reserve(groups.size());
   for (const MatchedGroup& group : groups) left.push_back(&group);
@@ -113,29 +167,29 @@ bool Clocks::fit_through(const Members& members, const MatchedGroup& group) {
   }
   for (std::size_t column = 0; column < group.members.size(); ++column) {
     if (fits_.contains(source_of(column))) continue;
-    ClockFit fit{source_of(column)};
-    std::vector<Point> points;
+    std::vector<SharedEnd> ends;
     for (const auto& [row, end] : true_ends) {
-      const Arrival* own = group.at(members, column, row);
-      if (!own) continue;
-      if (points.empty()) std::tie(fit.at, fit.offset_ns) = std::pair(own->end(), own->end() - end);
-      points.push_back({static_cast<double>(own->end() - fit.at),
-                        static_cast<double>(own->end() - end - fit.offset_ns)});
+      if (const Arrival* own = group.at(members, column, row)) ends.push_back({own->end(), end});
     }
-    if (points.size() < fewest_ends) continue;
-    const Line line = fit_line(points);
-    std::vector<double> misses = line.residuals(points);
-    for (double& miss : misses) miss = std::abs(miss);
-    fit.offset_ns += std::llround(line.offset);
-    fit.drift = line.slope;
-    fit.error_ns = std::llround(std::hypot(quantile_of(misses, 0.9), median_of(errors)));
-    fit.collectives = points.size();
-    fits_[fit.source] = fit;
+    if (ends.size() < fewest_ends) continue;
+    std::ranges::stable_sort(ends, {}, &SharedEnd::own);
+    const double inherited_ns = median_of(errors);
+    const ClockFit whole = fit_to(ends, inherited_ns);
+    const auto keep = [&](std::size_t source, const ClockFit& fit) {
+      (fits_[source] = fit).source = source;
+    };
+    keep(source_of(column), whole);
+    for (const Cycle& cycle : members[group.members[column]].cycles) {
+      keep(cycle.source, fit_of_cycle(cycle, whole, ends, inherited_ns));
+    }
   }
   return true;
 }
 
 Nanos Clocks::aligned(std::size_t source, Nanos time) const {
+  if (const auto cycles = cycles_.find(source); cycles != cycles_.end()) {
+    source = cycles->second[cycle_at(cycles->second, time)].source;
+  }
   const auto fit = fits_.find(source);
   return fit == fits_.end() ? time : fit->second.aligned(time);
 }

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "analysis/ranks/gaps.h"
 #include "analysis/ranks/heat.h"
 #include "analysis/ranks/stragglers.h"
 
@@ -52,6 +53,7 @@ std::vector<double> row_times(const JobView& view, const MatchedGroup& group) {
     for (std::uint32_t at = rows[row - 1] + 1; group.is_of_kernels && at <= rows[row]; ++at) {
       time -= arrivals[at].untraced_ns;
     }
+    if (!group.is_of_kernels) time -= double(gaps_between(view, group, row - 1, row));
     times[row] = std::max(time, 0.0);
     times[0] += times[row] / static_cast<double>(rows.size() - 1);
   }
@@ -74,6 +76,7 @@ class Surveyor {
     if (!turns.empty() && turns.size() < fewest_turns) survey.pieces = blocks_from(rows, size);
     survey.wall_ns =
         times[0] + double(view_.end_of(group, group.rows() - 1) - view_.end_of(group, 0));
+    survey.wall_ns -= double(gaps_between(view_, group, 0, group.rows() - 1));
     std::vector<Totals> here(size);
     DelayReader reader(view_.members, group);
     for (const std::size_t row : rows) {
@@ -106,6 +109,7 @@ class Surveyor {
                            member.log->arrivals.size() + member.log->arrivals_left_out, it.count,
                            std::llround(it.waiting), std::llround(it.transfer)});
       if (it.count > 0) job.ranks.back().late_ns = std::llround(it.late / double(it.count));
+      for (const Cycle& cycle : member.cycles) job.ranks.back().cycles.push_back(cycle.source);
     }
     job.heat = std::move(heat_).finish();
   }
@@ -130,8 +134,7 @@ class Surveyor {
 };
 
 // Those that share no time with the largest group, and no collective, even through others.
-std::set<const RankLog*> strangers_among(const Members& members,
-                                         const std::vector<MatchedGroup>& groups) {
+Strangers strangers_among(const Members& members, const std::vector<MatchedGroup>& groups) {
   std::vector<bool> is_matched(members.size());
   if (!groups.empty()) is_matched[groups.front().members.front()] = true;
   for (bool has_grown = true; std::exchange(has_grown, false);) {
@@ -148,14 +151,14 @@ std::set<const RankLog*> strangers_among(const Members& members,
   std::ranges::stable_sort(by_time, {}, [](const Member& it) { return it.log->first_seen; });
   const Member& usual =
       groups.empty() ? by_time[by_time.size() / 2] : members[groups.front().members.front()];
-  std::set<const RankLog*> strangers;
+  Strangers strangers;
   for (std::size_t at = 0; at < members.size(); ++at) {
     const Member& it = members[at];
     // A rank that is stuck may have recorded nothing for a long time before the others did.
     const Nanos apart = it.log->arrivals.empty() ? 3'600 * second : usual_clock_offset;
     if (!is_matched[at] && it.source != usual.source &&
         time_in_common(*it.log, *usual.log) < -apart) {
-      strangers.insert(it.log);
+      strangers.emplace(it.source, it.index);
     }
   }
   return strangers;
@@ -240,7 +243,8 @@ void note_limits(const JobView& view, JobSummary& job) {
   std::vector<std::int64_t> unjudged;
   std::size_t fewest_kept = std::numeric_limits<std::size_t>::max();
   for (std::size_t at = 0; at < job.ranks.size(); ++at) {
-    if (job.ranks[at].matched < fewest_collectives) unjudged.push_back(job.ranks[at].rank);
+    job.ranks[at].is_compared = job.ranks[at].matched >= fewest_collectives;
+    if (!job.ranks[at].is_compared) unjudged.push_back(job.ranks[at].rank);
     const RankLog& log = *view.members[at].log;
     if (log.arrivals_left_out > 0) fewest_kept = std::min(fewest_kept, log.arrivals.size());
   }
@@ -345,6 +349,7 @@ std::shared_ptr<const JobSummary> assess_job(const Summary& summary) {
   }
   std::move(surveyor).finish(job);
   judge(view, surveys, job);
+  for (Straggler& straggler : job.stragglers) cut_out_gaps(view, straggler);
   return std::make_shared<const JobSummary>(std::move(job));
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/ranks/cycles.h"
 #include "analysis/ranks/numbers.h"
 #include "analysis/ranks/pairing.h"
 
@@ -75,8 +76,12 @@ class Matcher {
     LaneItems items;
     items.reserve(lane.arrivals.size());
     for (const std::uint32_t at : lane.arrivals) {
-      const Arrival& it = members_[lane.member].log->arrivals[at];
-      items.push_back({it.start, it.end(), it.sequence, operations_[lane.member][it.kind]});
+      const Member& member = members_[lane.member];
+      const Arrival& it = member.log->arrivals[at];
+      const std::size_t cycle = cycle_at(member.cycles, it.start);
+      const Nanos from = member.cycles.empty() ? member.log->first_seen : member.cycles[cycle].from;
+      items.push_back({it.start, it.end(), it.sequence, operations_[lane.member][it.kind],
+                       static_cast<std::uint32_t>(cycle), it.end() - from});
     }
     return items;
   }
@@ -120,6 +125,41 @@ class Matcher {
     }
   }
 
+  // Whether its members began their cycles far apart, for the time from then to this collective.
+  [[nodiscard]] bool follows_uneven_gap(const MatchedGroup& group, std::size_t row) const {
+    Nanos least = end_of_time;
+    Nanos most = 0;
+    for (std::size_t column = 0; column < group.members.size(); ++column) {
+      const std::vector<Cycle>& cycles = members_[group.members[column]].cycles;
+      const Arrival* it = group.at(members_, column, row);
+      if (!it || cycles.empty()) continue;
+      const Nanos traced = it->end() - cycles[cycle_at(cycles, it->start)].from;
+      least = std::min(least, traced);
+      most = std::max(most, traced);
+    }
+    return most - least > most / 50;
+  }
+
+  // A rank that comes late out of a gap, as when it took longer to save the previous cycle's trace,
+  // is late for up to a step. What held it up was not traced, so those rows are not compared.
+  void leave_out_after_gaps(const MatchedGroup& group, const LaneItems& ours,
+                            std::vector<bool>& is_compared) const {
+    const Member& first = members_[group.members[0]];
+    const std::vector<RankStep>& steps = first.log->steps;
+    Nanos until = 0;
+    for (std::size_t row = 1; row < ours.size(); ++row) {
+      if (ours[row].cycle != ours[row - 1].cycle) {
+        const Cycle& cycle = first.cycles[ours[row].cycle];
+        const auto step = std::ranges::lower_bound(steps, cycle.from, {}, &RankStep::start);
+        until = ours[row].start;
+        if (step != steps.end() && step->start < cycle.to) {
+          until = std::max(until, step->start + step->duration_ns);
+        }
+      }
+      if (ours[row].start <= until && follows_uneven_gap(group, row)) is_compared[row] = false;
+    }
+  }
+
   // Takes the first lane out of `lanes`, with all that match it.
   MatchedGroup take_group(const LaneKey& key, std::vector<Lane>& lanes) const {
     const Lane first = std::move(lanes.front());
@@ -148,6 +188,7 @@ class Matcher {
       }
     }
     lanes = std::move(rest);
+    leave_out_after_gaps(group, ours, is_shared);
     for (std::vector<std::uint32_t>& column : group.arrivals) {
       std::size_t kept = 0;
       for (std::size_t row = 0; row < column.size(); ++row) {

@@ -6,10 +6,13 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/ranks/cycles.h"
+
 namespace wattline::analysis::ranks {
 namespace {
 
 constexpr std::size_t most_files_named = 8;
+constexpr std::size_t most_repeats_named = 4;
 constexpr std::int64_t most_ranks_listed = 1 << 20;
 
 // A rank's helpers, such as data loaders, inherit its number. They have no collectives.
@@ -80,48 +83,63 @@ class MemberNotes {
   MemberNotes(const Summary& summary, JobSummary& job) : summary_(summary), job_(job) {}
 
   void add_others(const Members& others, std::string_view why) {
-    std::map<std::size_t, std::set<std::int64_t>> by_source;
-    for (const Member& other : others) by_source[other.source].insert(other.log->rank);
+    std::map<std::size_t, std::pair<const Member*, std::set<std::int64_t>>> by_source;
+    for (const Member& other : others) {
+      by_source[other.source].first = &other;
+      by_source[other.source].second.insert(other.log->rank);
+    }
     std::vector<std::string> files;
     files.reserve(by_source.size());
-    for (const auto& [source, ranks] : by_source) {
-      files.push_back(fmt::format("{} {}{}", ranks.size() == 1 ? "rank" : "ranks",
-                                  rank_list({ranks.begin(), ranks.end()}), in_file(source)));
+    for (const auto& [source, its] : by_source) {
+      files.push_back(ranks_in_words(its.second) + in_files(*its.first));
     }
-    add("other_job", fmt::format("From another job, {}: ", why), files,
-        ". They count in the totals, but are not compared with the other ranks.");
+    if (files.empty()) return;
+    job_.notes.push_back(
+        {"other_job", fmt::format("From another job, {}: {}. They count in the totals, but are not "
+                                  "compared with the other ranks.",
+                                  why, first_items(files, most_files_named))});
   }
 
   void add_repeats(const std::vector<std::pair<Member, Member>>& left_out_and_kept) {
     std::vector<std::string> repeats;
-    repeats.reserve(left_out_and_kept.size());
+    std::set<std::int64_t> ranks;
     for (const auto& [left_out, kept] : left_out_and_kept) {
-      repeats.push_back(kept.source == left_out.source
-                            ? fmt::format("rank {} as processes {} and {}{}", kept.log->rank,
-                                          kept.log->pid, left_out.log->pid, in_file(kept.source))
-                            : fmt::format("rank {}{} and{}", kept.log->rank, in_file(kept.source),
-                                          in_file(left_out.source)));
+      ranks.insert(kept.log->rank);
+      const bool is_one_file = kept.source == left_out.source;
+      const auto place = [&](const Member& it) {
+        return is_one_file ? fmt::format(" in process {}", it.log->pid) : in_files(it);
+      };
+      repeats.push_back(
+          fmt::format("rank {}{} is compared as it is{}, not as{}{}", kept.log->rank,
+                      is_one_file ? in_files(kept) : "", place(kept), place(left_out),
+                      time_in_common(*left_out.log, *kept.log) < 0 ? ", from another time" : ""));
     }
-    add("repeated_rank", "A rank is there twice: ", repeats,
-        ". Both count in the totals, and the first is compared with the other ranks.");
+    if (repeats.empty()) return;
+    job_.notes.push_back(
+        {"repeated_rank",
+         fmt::format("There is more than one trace of {}, and all count in the totals: {}.",
+                     ranks_in_words(ranks), first_items(repeats, most_repeats_named))});
   }
 
  private:
-  [[nodiscard]] std::string in_file(std::size_t source) const {
-    const std::string& path = summary_.sources[source].path;
-    return path.empty() ? "" : " in " + path;
+  static std::string ranks_in_words(const std::set<std::int64_t>& ranks) {
+    return (ranks.size() == 1 ? "rank " : "ranks ") + rank_list({ranks.begin(), ranks.end()});
   }
 
-  void add(const char* code, std::string text, const std::vector<std::string>& items,
-           std::string_view ending) {
-    if (items.empty()) return;
-    for (std::size_t at = 0; at < std::min(items.size(), most_files_named); ++at) {
+  static std::string first_items(const std::vector<std::string>& items, std::size_t most) {
+    std::string text;
+    for (std::size_t at = 0; at < std::min(items.size(), most); ++at) {
       text += (at == 0 ? "" : "; ") + items[at];
     }
-    if (items.size() > most_files_named) {
-      text += fmt::format("; and {} more", items.size() - most_files_named);
-    }
-    job_.notes.push_back({code, text += ending});
+    return items.size() > most ? fmt::format("{}; and {} more", text, items.size() - most) : text;
+  }
+
+  [[nodiscard]] std::string in_files(const Member& member) const {
+    const std::string& path = summary_.sources[member.source].path;
+    if (path.empty()) return "";
+    if (member.cycles.empty()) return " in " + path;
+    const std::size_t later = member.cycles.size() - 1;
+    return fmt::format(" in {} and {} later cycle{}", path, later, later == 1 ? "" : "s");
   }
 
   const Summary& summary_;
@@ -156,8 +174,7 @@ Nanos time_in_common(const RankLog& one, const RankLog& other) {
   return std::min(one.last_seen, other.last_seen) - std::max(one.first_seen, other.first_seen);
 }
 
-Members choose_members(const Summary& summary, const std::set<const RankLog*>& strangers,
-                       JobSummary& job) {
+Members choose_members(const Summary& summary, const Strangers& strangers, JobSummary& job) {
   Members all = candidates_of(summary);
   std::ranges::stable_sort(all, {}, [](const Member& it) { return it.log->rank; });
   Members other_names;
@@ -166,6 +183,7 @@ Members choose_members(const Summary& summary, const std::set<const RankLog*>& s
   job.name = keep_commonest(all, &RankLog::job, other_names);
   job.world_size = keep_commonest(all, &RankLog::world_size, other_sizes);
   if (all.empty()) return {};
+  all = join_cycles(summary, all);
 
   const RankLog& anchor = anchor_of(all);
   const auto merit = [&](const Member& it) {
@@ -178,11 +196,14 @@ Members choose_members(const Summary& summary, const std::set<const RankLog*>& s
     const auto last = std::find_if(
         first, all.end(), [&](const Member& it) { return it.log->rank != first->log->rank; });
     const Member kept = *std::ranges::max_element(first, last, {}, merit);
-    (strangers.contains(kept.log) ? other_times : members).push_back(kept);
+    const bool is_stranger = strangers.contains({kept.source, kept.index});
+    if (!is_stranger) members.push_back(kept);
     for (; first != last; ++first) {
-      if (first->log == kept.log) continue;
-      repeats.emplace_back(*first, kept);
-      if (time_in_common(*first->log, *kept.log) < 0) other_times.push_back(*first);
+      if (is_stranger) {
+        other_times.push_back(*first);
+      } else if (first->log != kept.log) {
+        repeats.emplace_back(*first, kept);
+      }
     }
   }
   MemberNotes notes(summary, job);

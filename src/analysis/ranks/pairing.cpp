@@ -1,9 +1,11 @@
 #include "analysis/ranks/pairing.h"
 
 #include <bit>
+#include <limits>
 #include <numeric>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "analysis/ranks/members.h"
 #include "analysis/ranks/numbers.h"
@@ -21,6 +23,14 @@ constexpr Nanos unset_clock_offset = 60 * second;  // One that nothing corrects 
 constexpr double timer_noise_ns = 2'000;
 
 double mean_interval(const LaneItems& items) {
+  double sum = 0;
+  double count = 0;
+  for (std::size_t at = 1; at < items.size(); ++at) {
+    if (items[at].cycle != items[at - 1].cycle) continue;
+    sum += static_cast<double>(items[at].start - items[at - 1].start);
+    count += 1;
+  }
+  if (count > 0) return sum / count;
   return static_cast<double>(items.back().start - items.front().start) / double(items.size() - 1);
 }
 
@@ -75,6 +85,45 @@ class OrderSearch {
     for (Index at = first; at < last; ++at) {
       probed.push_back({std::uint32_t(at + *shift), std::uint32_t(at)});
     }
+    return followed_from(std::move(probed));
+  }
+
+  // From a probe that stays inside the cycle of their collective `centre`.
+  std::vector<Pair> pairs_from_cycle(Index centre) {
+    const Index by_clocks =
+        std::ranges::lower_bound(ours_, theirs_[centre].start, {}, &LaneItem::start) -
+        ours_.begin();
+    const Index by_order = centre * std::ssize(ours_) / std::ssize(theirs_);
+    const auto width = static_cast<Index>(std::clamp(
+        static_cast<double>(usual_clock_offset) / (interval_ns_ + 1), 32.0, double{widest_search}));
+    std::vector<Pair> best;
+    double least = std::numeric_limits<double>::max();
+    for (const Index around : {by_clocks, by_order}) {
+      for (Index our = around - width; our <= around + width; ++our) {
+        std::vector<Pair> run = run_from(our, centre, -1);
+        if (run.empty()) continue;
+        run = run_from(run[run.size() / 2].ours, run[run.size() / 2].theirs, 1);
+        if (run.size() < 2) continue;
+        // A short run fits by chance more easily.
+        const double tried = (bits_of(run, offset_of(run[0].ours, run[0].theirs)) +
+                              bits_of_starts(run[0]) + most_bits / 2) /
+                             static_cast<double>(run.size() - 1);
+        if (tried < least) std::tie(best, least) = std::pair(std::move(run), tried);
+      }
+    }
+    return best.empty() ? best : followed_from(std::move(best));
+  }
+
+  // By how many bits, in all, the ends of these pairs agree better than any two would.
+  [[nodiscard]] double agreement(const std::vector<Pair>& pairs) const {
+    if (pairs.empty()) return 0;
+    const double by_chance = std::log2(interval_ns_ / microsecond + 1) + 1;
+    return by_chance * static_cast<double>(pairs.size()) -
+           bits_of(pairs, offset_of(pairs[0].ours, pairs[0].theirs)) - bits_of_starts(pairs[0]);
+  }
+
+ private:
+  std::vector<Pair> followed_from(std::vector<Pair> probed) {
     tolerance_ns_ = std::max(8 * measured(ours_, theirs_, probed).noise_ns, 10 * timer_noise_ns);
     const auto middle = probed.begin() + std::ssize(probed) / 2;
     std::ranges::nth_element(probed, middle, {},
@@ -87,9 +136,17 @@ class OrderSearch {
     return found;
   }
 
- private:
   [[nodiscard]] Nanos offset_of(Index our, Index their) const {
     return theirs_[their].end - ours_[our].end;
+  }
+
+  [[nodiscard]] bool exists(Index our, Index their) const {
+    return our >= 0 && their >= 0 && our < std::ssize(ours_) && their < std::ssize(theirs_);
+  }
+
+  [[nodiscard]] double bits_of(Nanos change, Index our, Index their) const {
+    if (ours_[our].operation != theirs_[their].operation) return most_bits;
+    return double(std::bit_width(std::uint64_t(std::abs(change) / microsecond)));
   }
 
   [[nodiscard]] std::pair<Index, Index> probe(Index shift) const {
@@ -110,9 +167,7 @@ class OrderSearch {
     double sum = 0;
     for (Index at = first + 1; at < last && sum < limit * changes; ++at) {
       const Nanos change = offset_of(at + shift, at) - offset_of(at + shift - 1, at - 1);
-      const bool is_alike = theirs_[at].operation == ours_[at + shift].operation;
-      sum += is_alike ? double(std::bit_width(std::uint64_t(std::abs(change) / microsecond)))
-                      : most_bits;
+      sum += bits_of(change, at + shift, at);
     }
     return first == last ? limit : std::min(sum / changes, limit);
   }
@@ -146,13 +201,66 @@ class OrderSearch {
     return probe(best).second > 0 ? std::optional(best) : std::nullopt;
   }
 
+  // A few pairs from this one on, as far as both stay in their cycles.
+  [[nodiscard]] std::vector<Pair> run_from(Index our, Index their, Index direction) const {
+    std::vector<Pair> run;
+    for (; std::ssize(run) < 2 * fewest_pairs && exists(our, their);
+         our += direction, their += direction) {
+      if (!run.empty() && (ours_[our].cycle != ours_[run[0].ours].cycle ||
+                           theirs_[their].cycle != theirs_[run[0].theirs].cycle)) {
+        break;
+      }
+      run.push_back({std::uint32_t(our), std::uint32_t(their)});
+    }
+    return run;
+  }
+
+  // How far apart their cycles began, if this pair is one collective.
+  [[nodiscard]] double bits_of_starts(Pair it) const {
+    return bits_of(theirs_[it.theirs].in_cycle_ns - ours_[it.ours].in_cycle_ns, it.ours, it.theirs);
+  }
+
+  // Of all the changes of the offset, which was `offset` before the first pair.
+  [[nodiscard]] double bits_of(const std::vector<Pair>& pairs, Nanos offset) const {
+    double sum = 0;
+    for (const auto [our, their] : pairs) {
+      sum += bits_of(offset_of(our, their) - offset, our, their);
+      offset = offset_of(our, their);
+    }
+    return sum;
+  }
+
+  // Over a gap between cycles the clocks may have drifted by several collectives, and each rank's
+  // cycle may begin with another one. So it goes on from the pair after which the ends agree best.
+  [[nodiscard]] std::pair<Index, Index> best_after_gap(Index our, Index their, Index direction,
+                                                       Nanos offset, const auto& fits) const {
+    const auto misfit_from = [&](std::pair<Index, Index> first) {
+      const std::vector<Pair> run = run_from(first.first, first.second, direction);
+      const Nanos first_offset = offset_of(first.first, first.second);
+      // Changes within the tolerance say little, since a regular program has them at any shift.
+      const double beyond_tolerance =
+          bits_of(run, first_offset) -
+          std::log2(tolerance_ns_ / microsecond) * static_cast<double>(run.size() - 1);
+      return bits_of(first_offset - offset, first.first, first.second) + bits_of_starts(run[0]) +
+             std::max(beyond_tolerance, -2.0);
+    };
+    std::pair best(our, their);
+    double least = misfit_from(best);
+    for (Index skip = direction; std::abs(skip) <= 64; skip += direction) {
+      for (const auto& pair : {std::pair(our + skip, their), std::pair(our, their + skip)}) {
+        if (!fits(pair.first, pair.second)) continue;
+        const double tried = misfit_from(pair);
+        if (tried < least) std::tie(best, least) = std::pair(pair, tried);
+      }
+    }
+    return best;
+  }
+
   // Goes on from a pair in one direction, past the collectives that only one of the two has.
   void follow(Pair from, Index direction, std::vector<Pair>& found) const {
     Nanos offset = offset_of(from.ours, from.theirs);
     Nanos last_time = ours_[from.ours].end;
-    const auto exists = [&](Index our, Index their) {
-      return our >= 0 && their >= 0 && our < std::ssize(ours_) && their < std::ssize(theirs_);
-    };
+    std::uint32_t last_cycle = ours_[from.ours].cycle;
     const auto fits = [&](Index our, Index their) {
       if (!exists(our, their) || ours_[our].operation != theirs_[their].operation) return false;
       const double drift =
@@ -173,6 +281,10 @@ class OrderSearch {
         continue;
       }
       if (is_close) {
+        if (ours_[our].cycle != last_cycle) {
+          std::tie(our, their) = best_after_gap(our, their, direction, offset, fits);
+        }
+        last_cycle = ours_[our].cycle;
         offset = offset_of(our, their);
         last_time = ours_[our].end;
       }
@@ -200,6 +312,14 @@ std::vector<Pair> pairs_by_order(const LaneItems& ours, const LaneItems& theirs)
     if (best.size() >= shorter - shorter / 10) break;
     std::vector<Pair> other = search.pairs(place, 24);
     if (other.size() > best.size()) best = std::move(other);
+  }
+  // So do the ends of cycles, where one rank's profiler has caught more than another's.
+  if (theirs.front().cycle != theirs.back().cycle || ours.front().cycle != ours.back().cycle) {
+    for (const double place : {0.45, 0.1, 0.9, 0.3, 0.7}) {
+      std::vector<Pair> other = search.pairs_from_cycle(Index(place * double(theirs.size())));
+      const double to_beat = search.agreement(best);
+      if (search.agreement(other) > to_beat + std::abs(to_beat) / 50) best = std::move(other);
+    }
   }
   if (best.size() < fewest_pairs) return {};
   if (measured(ours, theirs, best).noise_ns > mean_interval(ours) / 4) return {};

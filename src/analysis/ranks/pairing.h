@@ -13,6 +13,8 @@ struct LaneItem {
   Nanos end;
   std::uint32_t sequence;
   std::uint32_t operation;  // The same number on every rank.
+  std::uint32_t cycle;      // Of the rank's profiler.
+  Nanos in_cycle_ns;        // From the start of that to this one's end.
 };
 using LaneItems = std::vector<LaneItem>;  // One rank's collectives in one group, by their start.
 

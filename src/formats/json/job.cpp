@@ -76,6 +76,7 @@ Json rank_rows(const Summary& summary) {
     return {{"rank", rank.rank},
             {"machine", or_null(rank.machine)},
             {"source", rank.source},
+            {"cycles", std::max<std::size_t>(rank.cycles.size(), 1)},
             {"collectives", rank.collectives},
             {"matched", rank.matched},
             {"waiting_ns", known_if(rank.matched > 0, rank.waiting_ns)},

@@ -52,7 +52,7 @@ std::shared_ptr<const Detail> shared(std::optional<Detail> detail) {
 
 auto fields(state::Is<File> auto& it) {
   return std::tie(it.path, it.bytes, it.was_named, it.problem, it.was_read, it.is_unrelated,
-                  it.fingerprints, it.messages, it.failure);
+                  it.fingerprints, it.messages, it.copies, it.failure);
 }
 
 std::string encode(const Part& part) {

@@ -21,6 +21,7 @@ struct File {
   bool is_unrelated = false;
   std::vector<std::uint64_t> fingerprints{};
   std::vector<std::string> messages{};
+  std::vector<std::string> copies{};
   std::optional<std::string> failure{};
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <set>
 
@@ -22,16 +23,48 @@ std::string rank_on_host(std::int64_t rank, const std::string& machine) {
 
 // The rank whose clock is the reference.
 const JobRank& reference_rank(const JobSummary& job) {
-  const auto clock = std::ranges::find_if(job.clocks, &ClockFit::is_reference);
-  if (clock == job.clocks.end()) return job.ranks.front();
-  const auto rank = std::ranges::find(job.ranks, clock->source, &JobRank::source);
-  return rank == job.ranks.end() ? job.ranks.front() : *rank;
+  for (const ClockFit& clock : job.clocks) {
+    if (!clock.is_reference) continue;
+    const auto rank = std::ranges::find(job.ranks, clock.source, &JobRank::source);
+    if (rank != job.ranks.end()) return *rank;
+  }
+  return job.ranks.front();
+}
+
+// Without the "@4" that tells apart groups of one name by their first rank, which may have no
+// trace.
+std::string_view own_name_of(const JobGroup& group) {
+  const std::string_view name = group.name;
+  const std::size_t mark = name.rfind('@');
+  if (mark == std::string_view::npos || group.ranks.empty()) return name;
+  std::int64_t first = 0;
+  const char* end = std::from_chars(name.data() + mark + 1, name.data() + name.size(), first).ptr;
+  const bool is_ours = end == name.data() + name.size() && first > 0 && first <= group.ranks[0];
+  return is_ours ? name.substr(0, mark) : name;
+}
+
+std::string group_in_prose(const JobSummary& job, const JobGroup& group) {
+  const bool is_clear = group.name.empty() || group.ranks.size() == job.ranks.size();
+  return job_group_label(group) + (is_clear ? "" : " (" + ranks_label(group.ranks) + ")");
+}
+
+std::string no_straggler_among(const JobSummary& job) {
+  std::vector<std::int64_t> others;
+  for (const JobRank& rank : job.ranks) {
+    if (!rank.is_compared) others.push_back(rank.rank);
+  }
+  const std::string text =
+      "No straggler was found among the " + counted(job.ranks.size() - others.size(), "rank");
+  if (others.empty()) return text + (job.missing_ranks.empty() ? "." : " that have a trace.");
+  std::ranges::copy(job.missing_ranks, std::back_inserter(others));
+  std::ranges::sort(others);
+  return text + " that could be compared, which leaves out " + ranks_label(others) + ".";
 }
 
 std::string when_late(const Summary& summary, const Straggler& straggler) {
   const JobSummary& job = *summary.job;
   const std::string collectives = counted(straggler.late_collectives, "collective") + " of " +
-                                  job_group_label(job.groups[straggler.group]);
+                                  group_in_prose(job, job.groups[straggler.group]);
   if (straggler.is_always_late) {
     return fmt::format("It is late throughout, by {} over {}.",
                        signed_duration(straggler.late_while_late_ns), collectives);
@@ -142,7 +175,7 @@ std::string ranks_label(const std::vector<std::int64_t>& ranks) {
 
 std::string job_group_label(const JobGroup& group) {
   return group.name.empty() ? ranks_label(group.ranks)
-                            : "group " + fit(group.name, job_name_columns);
+                            : "group " + fit(std::string(own_name_of(group)), job_name_columns);
 }
 
 std::string_view cause_in_words(StragglerCause cause) {
@@ -170,13 +203,18 @@ std::vector<std::string> straggler_details(const Summary& summary, const Straggl
 std::string job_title(const Summary& summary) {
   const JobSummary& job = *summary.job;
   std::set<std::string_view> hosts;
-  for (const JobRank& rank : job.ranks) hosts.insert(rank.machine);
+  std::size_t cycles = 0;
+  for (const JobRank& rank : job.ranks) {
+    hosts.insert(rank.machine);
+    cycles = std::max(cycles, rank.cycles.size());
+  }
   const bool lacks_some = job.world_size.value_or(0) > job.ranks.size();
-  return fmt::format("Job{}: {}{}", job.name.empty() ? "" : " " + fit(job.name, job_name_columns),
+  return fmt::format("Job{}: {}{}{}", job.name.empty() ? "" : " " + fit(job.name, job_name_columns),
                      lacks_some
                          ? number(job.ranks.size()) + " of " + counted(*job.world_size, "rank")
                          : counted(job.ranks.size(), "rank"),
-                     hosts.contains("") ? "" : " on " + counted(hosts.size(), "host"));
+                     hosts.contains("") ? "" : " on " + counted(hosts.size(), "host"),
+                     cycles == 0 ? "" : ", in " + counted(cycles, "profiling cycle"));
 }
 
 std::string describe_verdict(const Summary& summary) {
@@ -186,10 +224,7 @@ std::string describe_verdict(const Summary& summary) {
     if (!job.why_cannot_tell.empty()) text += ": " + job.why_cannot_tell;
     return text.ends_with('.') ? text : text + ".";
   }
-  if (job.stragglers.empty()) {
-    return fmt::format("No straggler was found among the {}{}.", counted(job.ranks.size(), "rank"),
-                       job.missing_ranks.empty() ? "" : " that have a trace");
-  }
+  if (job.stragglers.empty()) return no_straggler_among(job);
   std::vector<std::int64_t> ranks;
   ranks.reserve(job.stragglers.size());
   for (const Straggler& straggler : job.stragglers) ranks.push_back(straggler.rank);
@@ -202,7 +237,8 @@ std::string describe_clocks(const Summary& summary) {
   std::set<std::size_t> unaligned;
   for (const JobRank& rank : job.ranks) unaligned.insert(rank.source);
   if (unaligned.size() < 2) return "";
-  if (job.clocks.size() < 2) return "The clocks could not be aligned.";
+  if (std::ranges::all_of(job.clocks, &ClockFit::is_reference))
+    return "The clocks could not be aligned.";
   Nanos offset_ns = 0;
   Nanos error_ns = 0;
   double drift = 0;
