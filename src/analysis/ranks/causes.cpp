@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/ranks/cycles.h"
 #include "analysis/ranks/numbers.h"
 #include "model/trends.h"
 #include "model/whole_characters.h"
@@ -180,9 +181,13 @@ bool add_sensor_evidence(const JobView& view, const Member& late, const Members&
 }
 
 // The innermost range or operator that takes enough longer than on the peers to explain the delay.
-std::optional<std::string> host_evidence(const RankLog& log, const Members& peers,
+std::optional<std::string> host_evidence(const Member& late, const Members& peers,
                                          const LateTotals& totals) {
-  const auto span_of = [](const RankLog& it) { return double(it.last_seen - it.first_seen + 1); };
+  const RankLog& log = *late.log;
+  const auto span_of = [](const Member& it) {
+    const Nanos first = it.log->first_seen;
+    return double(it.log->last_seen - first - gaps_within(it, first, it.log->last_seen) + 1);
+  };
   // The ranges' totals are of the whole run.
   const double late_ns =
       totals.own_with_untraced * (1 + double(log.arrivals_left_out) / double(log.arrivals.size()));
@@ -196,8 +201,8 @@ std::optional<std::string> host_evidence(const RankLog& log, const Members& peer
       const std::optional<NamedTotal> total = total_named(peer.log->host_spans, span.name);
       const auto time = double(total ? total->total_ns : peer.log->host_spans.back().total_ns);
       // A peer that was cut short has run it less often.
-      const bool is_cut = span_of(*peer.log) < 0.9 * span_of(log);
-      times.push_back(is_cut ? time * span_of(log) / span_of(*peer.log) : time);
+      const bool is_cut = span_of(peer) < 0.9 * span_of(late);
+      times.push_back(is_cut ? time * span_of(late) / span_of(peer) : time);
     }
     const double extra = double(span.total_ns) - median_of(times);
     most = std::max(most, extra);
@@ -238,7 +243,7 @@ void find_cause(const JobView& view, const Member& late, const Members& peers,
                           : StragglerCause::slower_kernels;
     return;
   }
-  const std::optional<std::string> host = host_evidence(*late.log, peers, totals);
+  const std::optional<std::string> host = host_evidence(late, peers, totals);
   if (knows_kernels) {
     const double idle = totals.traced_own - std::max(totals.more_kernels, 0.0);
     evidence.push_back(fmt::format("For {:.0f}% of the delay, its GPU has no kernel to run.",
