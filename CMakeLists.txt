@@ -8,6 +8,7 @@ option(WATTLINE_EXAMPLES "Build the example programs" OFF)
 option(WATTLINE_PYTHON "Build the Python package" OFF)
 option(WATTLINE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 set(WATTLINE_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
+set(WATTLINE_TESTS_LEFT_OUT "" CACHE STRING "Layers whose unit tests are neither built nor run")
 
 include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)

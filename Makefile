@@ -9,6 +9,7 @@
 unexport PYTHONDONTWRITEBYTECODE
 
 FUZZ_SECONDS ?= 20
+UNSANITIZED_TESTS ?=
 PYTHON := .venv/bin/python
 THREADED_TESTS := api api_devices api_serving api_telemetry channel collector sensors
 PRINT_SITE := import sysconfig; print(sysconfig.get_path("purelib"))
@@ -87,7 +88,7 @@ format: check-tools
 	.venv/bin/ruff format
 
 sanitized-builds: check-tools
-	cmake --preset asan >/dev/null
+	cmake --preset asan -DWATTLINE_TESTS_LEFT_OUT='$(UNSANITIZED_TESTS)' >/dev/null
 	cmake --build build/asan
 	cmake --preset tsan >/dev/null
 	cmake --build build/tsan --target $(THREADED_TESTS:=_test)

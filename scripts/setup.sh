@@ -94,7 +94,8 @@ case ${1:-} in
     fi
     ;;
   check)
-    install_packages clang-19 clang-format-19 clang-tidy-22 git libclang-rt-19-dev lld-19 shellcheck
+    install_packages clang-19 clang-22 clang-format-19 clang-tidy-22 git libclang-rt-19-dev lld-19 \
+      shellcheck
     install_requirements lint .venv
     ;;
   *)
